@@ -1,0 +1,1 @@
+"""The loss oracle: technologies, best responses and entry thresholds. No Mesa, and no files."""

@@ -1,0 +1,1 @@
+"""Pictures, reports and the explorer. They draw results, and hold no model logic."""
