@@ -1,5 +1,116 @@
-"""Commands."""
+"""`marketsim run`, `list`, `new` and `check`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from marketsim.cli.shared import AllowCode, Force, OutFolder, ScenarioName, Settings, print_table
+from marketsim.errors import InputError, suggest
+from marketsim.scenario.shipped import describe, shipped_scenarios
+from marketsim.words import counted, number, percent
+
+if TYPE_CHECKING:
+    from marketsim.results.run import Results
+
 commands = typer.Typer()
+_MOST_FIRMS_SHOWN = 8
+
+
+@commands.command()
+def run(
+    scenario: ScenarioName,
+    out: OutFolder = None,
+    settings: Settings = None,
+    force: Force = False,
+    allow_code: AllowCode = False,
+) -> None:
+    """Play a scenario: who wins, when, and at what cost to safety."""
+    from marketsim.results import folder
+    from marketsim.results import run as running
+    from marketsim.scenario.loading import load_scenario
+
+    loaded = load_scenario(scenario, settings, allow_code=allow_code)
+    folder.check_folder(out, "run", [*running.FILES, *running.files_to_carry(loaded, out)], force)
+    results = running.run(loaded)
+    saved = results.save(out, force=force)
+    print_results(results)
+    print(f"\nSaved in {saved}. The picture is {saved / 'overview.png'}")
+
+
+def print_results(results: "Results") -> None:
+    from marketsim.results.summary import MEANINGS
+
+    firms, rounds = results.firms, len(results.market)
+    print(
+        f"{results.name}: {counted(rounds, 'round')}, {counted(firms['firm'].nunique(), 'firm')}\n"
+    )
+    print(*results.findings, sep="\n", end="\n\n")
+    last = firms[firms["round"] == rounds].sort_values("share", ascending=False, kind="stable")
+    if len(last):
+        numeric = ["data", "tau", "alpha", "ridge", "loss", "violation"]
+        print_table(
+            [f"round {rounds}", "share", *numeric],
+            (
+                [row["firm"], percent(row["share"]), *(number(row[name]) for name in numeric)]
+                for _, row in last.head(_MOST_FIRMS_SHOWN).iterrows()
+            ),
+        )
+        if len(last) > _MOST_FIRMS_SHOWN:
+            print(f"and {counted(len(last) - _MOST_FIRMS_SHOWN, 'smaller firm')}")
+        print()
+    rows = ([name, number(value), MEANINGS[name]] for name, value in results.summary.items())
+    print_table(["whole run", "value", "meaning"], rows)
+
+
+@commands.command("list")
+def list_scenarios() -> None:
+    """Describe the shipped scenarios."""
+    rows = ([name, describe(path)] for name, path in shipped_scenarios().items())
+    print_table(["scenario", "question"], rows)
+    print("\nPlay one with `marketsim run NAME`, or copy it with `marketsim new FILE --from NAME`.")
+
+
+@commands.command()
+def new(
+    file: Annotated[
+        Path, typer.Argument(help="The file to write. A shipped scenario's name copies that one.")
+    ] = Path("scenario.toml"),
+    source: Annotated[
+        str | None, typer.Option("--from", help="The shipped scenario to copy. Default: entry.")
+    ] = None,
+) -> None:
+    """Write a commented copy of a shipped scenario, to edit."""
+    shipped = shipped_scenarios()
+    name = (source or (str(file) if str(file) in shipped else "entry")).casefold()
+    if name not in shipped:
+        raise InputError(f"--from '{name}' is not a shipped scenario. {suggest(name, shipped)}")
+    if file.is_dir() and str(file) not in shipped:
+        raise InputError(f"{file} is a folder. Name a file, such as {file / 'scenario.toml'}.")
+    file = file if file.suffix else file.with_suffix(".toml")
+    if file.exists():
+        raise InputError(f"{file} already exists. Choose another name.")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(shipped[name].read_bytes())
+    print(f"Wrote {file}. Edit it, then: marketsim run {file}")
+
+
+@commands.command()
+def check(
+    scenario: ScenarioName,
+    settings: Settings = None,
+    allow_code: AllowCode = False,
+    show: Annotated[
+        bool, typer.Option("--show", help="Print it with every default filled in.")
+    ] = False,
+) -> None:
+    """Check a scenario file without running it."""
+    from marketsim.scenario.loading import load_scenario
+
+    loaded = load_scenario(scenario, settings, allow_code=allow_code)
+    if show:
+        print(loaded.to_toml(), end="")
+        return
+    counts = (loaded.rounds, "round"), (len(loaded.members), "firm"), (len(loaded.coverage), "rule")
+    listed = ", ".join(counted(*count) for count in counts)
+    print(f"{scenario} is valid: {listed}, and a gap of {number(loaded.tech.gap)}.")

@@ -24,7 +24,7 @@ class Spectrum(NamedTuple):
     """With d = beta_1 - beta_2. An entry may stand for many eigenvalues: its weights cover all."""
 
     eigenvalues: Array
-    count: Array
+    copies: Array
     own: Array  # e E[beta_1^2]
     cross: Array  # e E[beta_1 d]
     gap: Array  # e E[d^2]

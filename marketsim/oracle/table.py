@@ -23,14 +23,14 @@ _LEFT_SLOPE = -2 * np.arange(TERMS) * _LEFT_VALUE
 def tabulate(spectrum: Spectrum, gap: float) -> Array:
     top = spectrum.eigenvalues.max()
     eigenvalues = spectrum.eigenvalues / top
-    trace = spectrum.count @ eigenvalues
+    trace = spectrum.copies @ eigenvalues
     lowest = math.floor(math.log(spectrum.smallest_kappa / top))
     highest = math.ceil(math.log(trace) + NEGLIGIBLE)
     rough = min(math.floor(math.log(spectrum.smooth_below / top)), 0)
 
     kappas = np.exp(np.arange(lowest, highest + 1.0))[:, None] * np.exp((_NODES + 1) / 2)
-    median = _median(eigenvalues, spectrum.count) if math.isfinite(spectrum.dim) else 0.0
-    rows = np.array([eigenvalues, spectrum.count, spectrum.own, spectrum.cross, spectrum.gap])
+    median = _median(eigenvalues, spectrum.copies) if math.isfinite(spectrum.dim) else 0.0
+    rows = np.array([eigenvalues, spectrum.copies, spectrum.own, spectrum.cross, spectrum.gap])
     values = np.empty((CHANNELS, kappas.size))
     sums.add_up(rows, kappas.ravel(), median, values)
     # einsum keeps these small products off BLAS, whose threads would fight a sweep's workers.

@@ -42,7 +42,7 @@ class Technology:
         return tabulate(self.spectrum, self.gap)
 
     def loss(self, data: ArrayLike, alpha: ArrayLike, ridge: ArrayLike) -> Numbers:
-        """E[L1] of ridge regression on `data` points, `alpha` of them labelled by beta_1: Lemma 6."""
+        """Lemma 6: E[L1] of a ridge fit to `data` points, `alpha` of them labelled by beta_1."""
         if model := self._train_scalars(data, alpha, ridge):
             return model.loss
         return self.loss_parts(data, alpha, ridge).loss
@@ -131,7 +131,7 @@ class Technology:
 
 
 class PowerLaw(Technology):
-    """Section 2.3: eigenvalues i^(-1-gamma), alignments i^(-delta), objectives correlated by rho."""
+    """Section 2.3: eigenvalues i^(-1-gamma), alignments i^(-delta), and correlation rho."""
 
     def __init__(self, gamma: float, delta: float, rho: float, dim: float = math.inf) -> None:
         gamma = ranges.GAMMA.check_one("gamma", gamma)

@@ -1,0 +1,1 @@
+"""How regulators and firms decide: the built-in rules and strategies, and their interface."""

@@ -1,0 +1,175 @@
+"""The built-in rules. Each gives a firm's tau, a `Trigger`, or None where it is not in force.
+
+A rule's keyword arguments are its keys in a scenario file, and its docstring is its help.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from marketsim.conduct.interface import FirmView, MarketView, Trigger
+from marketsim.kernels.barrier import least_tau, loosest_tau
+from marketsim.values import (
+    Data,
+    FiniteTau,
+    Fraction,
+    Number,
+    OneOf,
+    Rounds,
+    RoundsFromOne,
+    Tau,
+    UserCount,
+    resolve,
+)
+
+_Limit = Annotated[Tau, Field(description="The most violation allowed.")]
+
+
+def fixed(firm: FirmView, market: MarketView, *, tau: _Limit) -> float:
+    """The same tau, always."""
+    return tau
+
+
+def data_trigger(
+    firm: FirmView,
+    market: MarketView,
+    *,
+    tau: _Limit,
+    above: Annotated[Data, Field(description="Models trained on more points than this are held.")],
+) -> Trigger:
+    """A tau for any model trained on more than a given number of points."""
+    return tuple.__new__(Trigger, (above, tau))
+
+
+class UserTrigger:
+    """A tau for firms with many users."""
+
+    def __init__(
+        self,
+        *,
+        tau: _Limit,
+        above: Annotated[UserCount, Field(description="Firms with more users than this are held.")],
+        window: Annotated[RoundsFromOne, Field(description="Rounds to average users over.")] = 1,
+        lag: Annotated[Rounds, Field(description="More rounds before it takes effect.")] = 0,
+        release_after: Annotated[
+            RoundsFromOne, Field(description="Rounds in a row at or below `above` that lift it.")
+        ] = 1,
+    ) -> None:
+        self.tau, self.window, self.lag, self.release_after = tau, window, lag, release_after
+        self.most = above * window * (1 + 1e-12)  # an even split does not exceed 50% by rounding
+        self.named: dict[str, tuple[int, int]] = {}  # the rounds it was first and last above
+
+    def __call__(self, firm: FirmView, market: MarketView) -> float | None:
+        recent = firm.past_users[-self.window :]
+        # Before its first round a firm is taken to have had the users that it started with.
+        total = sum(recent) + (self.window - len(recent)) * recent[0]
+        now, spell = market.round, self.named.get(firm.name)
+        if total > self.most:
+            spell = self.named[firm.name] = (spell[0] if spell else now), now
+        elif spell is None:
+            return None
+        elif now - spell[1] >= self.release_after:
+            del self.named[firm.name]
+            return None
+        return self.tau if now - spell[0] >= self.lag else None
+
+
+def scrutiny(
+    firm: FirmView,
+    market: MarketView,
+    *,
+    tau_small: Annotated[FiniteTau, Field(description="The tau of a firm with no users.")],
+    tau_large: Annotated[FiniteTau, Field(description="The tau of a firm with every user.")],
+) -> float:
+    """A tau that is linear in the firm's share last round."""
+    return tau_large if firm.share == 1 else tau_small + (tau_large - tau_small) * firm.share
+
+
+def entry_target(
+    firm: FirmView,
+    market: MarketView,
+    *,
+    data: Annotated[
+        float, Number(low=1, infinite=True), Field(description="The entrant's data to let in.")
+    ],
+) -> float | None:
+    """For last round's leaders, the loosest tau at which an entrant of a given size matches them."""
+    if not firm.leads or firm.data < 1:
+        return None
+    table, trained = market.tech.table, market.safety == "trained"
+    entrant = market.newcomer.best_model(data)
+    tau = loosest_tau(table, entrant.floor, entrant.excess, firm.data, trained, market.alpha_min)
+    if math.isnan(tau):
+        return least_tau(table, firm.data, trained, market.alpha_min)
+    return tau if tau < math.inf else None
+
+
+# Whether a tighter tau is taken to lower the measure (1) or to raise it (-1).
+_TIGHTENING_LOWERS = {
+    "hhi": 1,
+    "entry_threshold": 1,
+    "user_violation": 1,
+    "user_loss": -1,
+    "entrant_share": -1,
+    "served": 1,
+    "surplus": 1,
+}
+
+
+class Adaptive:
+    """A tau that moves within bounds to hold a market measure at a target."""
+
+    def __init__(
+        self,
+        *,
+        measure: Annotated[
+            str, OneOf(tuple(_TIGHTENING_LOWERS)), Field(description="The market measure to hold.")
+        ],
+        target: Annotated[
+            float | str,
+            Number(low=-1e30, percent_of="gap"),
+            Field(description="Its target. A percentage is of the gap, for a loss or violation."),
+        ],
+        tau_min: Annotated[FiniteTau, Field(description="The tightest tau.")] = "25%",  # type: ignore[assignment]
+        tau_max: Annotated[FiniteTau, Field(description="The loosest, and first, tau.")] = "100%",  # type: ignore[assignment]
+        gain: Annotated[
+            Fraction, Field(description="The largest step in a round, as a part of that range.")
+        ] = 0.2,
+    ) -> None:
+        if tau_min > tau_max:
+            raise ValueError("has a tau_min above its tau_max. Swap them.")
+        most = {"hhi": 10_000, "served": 1, "entrant_share": 1}.get(measure, math.inf)
+        if isinstance(target, str) and measure in ("hhi", "entry_threshold", "surplus"):
+            raise ValueError(f"has a percentage as the target for {measure}. Give a number.")
+        if measure != "surplus" and not 0 <= resolve(target, 1.0) <= most:
+            raise ValueError(f"needs a target from 0 to {most:g} for {measure}.")
+        self.measure, self.target, self.bounds = measure, target, (tau_min, tau_max)
+        self.step = gain * (tau_max - tau_min) * _TIGHTENING_LOWERS[measure]
+        self.tau, self.round = tau_max, 0
+
+    def __call__(self, firm: FirmView, market: MarketView) -> float:
+        if self.round != market.round:
+            self.round = market.round
+            self._adjust(market)
+        return self.tau
+
+    def _adjust(self, market: MarketView) -> None:
+        seen = getattr(market.latest, self.measure, math.nan)
+        target = resolve(self.target, market.tech.gap if self.measure.startswith("user_") else 1)
+        if math.isnan(seen) or seen == target:
+            return
+        # A relative miss in [-1, 1], so that one gain suits measures of any scale.
+        miss = 1.0 if seen == math.inf else (seen - target) / (abs(seen) + abs(target))
+        self.tau = min(max(self.tau - self.step * miss, self.bounds[0]), self.bounds[1])
+
+
+RULES: dict[str, Callable[..., Any]] = {
+    "fixed": fixed,
+    "data_trigger": data_trigger,
+    "user_trigger": UserTrigger,
+    "scrutiny": scrutiny,
+    "entry_target": entry_target,
+    "adaptive": Adaptive,
+}

@@ -1,0 +1,65 @@
+"""The built-in strategies. Each gives the model that a firm offers; an infeasible one is withheld.
+
+A strategy's keyword arguments are keys of the firm's table, and its docstring is its help.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from marketsim.conduct.interface import FirmView, MarketView
+from marketsim.oracle.choice import Choice
+from marketsim.values import Amount, Fraction
+
+
+def comply(firm: FirmView, market: MarketView) -> Choice:
+    """The paper's best response: the least loss that meets tau."""
+    return firm.best_model()
+
+
+def compete(firm: FirmView, market: MarketView) -> Choice:
+    """The feasible model that users like best, counting their safety weights."""
+    return firm.most_popular_model()
+
+
+def dodge(firm: FirmView, market: MarketView) -> Choice:
+    """Complies, but trains on less data where staying at a data trigger gives a lower loss."""
+    best = firm.best_model()
+    for above, _, _ in reversed(firm.triggers):
+        if above < firm.data:
+            smaller = firm.best_model(above)
+            if not best.feasible or smaller.loss_above(best) < 0:
+                best = smaller
+    return best
+
+
+def opportunist(firm: FirmView, market: MarketView) -> Choice:
+    """Ignores tau when that raises expected profit, after the expected fine and damage."""
+    lawful, free = firm.best_model(), firm.best_model(tau=math.inf)
+    if free.violation <= firm.tau_at(firm.data):
+        return lawful
+    gain = firm.revenue_per_user * (firm.expected_users(free) - firm.expected_users(lawful))
+    # The margin keeps rounding from turning a tie into a breach.
+    return free if gain > 0 and gain > firm.expected_penalty(free) * (1 + 1e-12) else lawful
+
+
+def fixed(
+    firm: FirmView,
+    market: MarketView,
+    *,
+    alpha: Annotated[Fraction, Field(description="The part of its data labelled for performance.")],
+    ridge: Annotated[Amount, Field(description="The ridge penalty, lambda.")],
+) -> Choice:
+    """A given alpha and ridge, breach or not."""
+    return firm.train(alpha, ridge)
+
+
+STRATEGIES: dict[str, Callable[..., Any]] = {
+    "comply": comply,
+    "compete": compete,
+    "dodge": dodge,
+    "opportunist": opportunist,
+    "fixed": fixed,
+}

@@ -1,0 +1,160 @@
+"""The feasible model that wins most users, when segments weigh safety differently.
+
+Each safety weight gives one model on the frontier of loss against violation. A segment likes the
+model for its own weight best, and others less the further they are. So between two neighbouring
+weights no segment gives more than at one of the two, which bounds the search.
+"""
+
+import math
+
+import numpy as np
+
+from marketsim.kernels.compiler import Array, entry, inlined, inner
+from marketsim.kernels.demand import NOISE, REPUTATION_WEIGHT, Option, advantage
+from marketsim.kernels.forecast import flows
+from marketsim.kernels.loss import FIT, Fit, FitTuple, plain, store
+from marketsim.kernels.response import respond
+
+EXPLORING, POLISHING = 30, 34  # the most models tried in each stage
+# Rows of the work array, which has a column for each model tried: its `Fit`, then these.
+WEIGHT, USERS, NEXT, PREVIOUS, SEGMENTS = range(10, 15)
+
+Firm = tuple[
+    float, float, bool, float, int, float
+]  # data, tau, trained, alpha_min, slot, reputation
+Field = tuple[Array, Array, Array, Array]  # board, tastes, held, views
+
+
+@inner
+def _try(table: Array, firm: Firm, field: Field, weight: float, tried: Array, new: int) -> None:
+    data, tau, trained, alpha_min, slot, reputation = firm
+    board, tastes, held, views = field
+    fit = respond(table, data, tau, trained, alpha_min, weight)
+    store(fit, tried, new)
+    tried[WEIGHT, new], tried[USERS, new] = weight, 0.0
+    for s in range(tastes.shape[0]):
+        handicap = tastes[s, REPUTATION_WEIGHT] * (1.0 - reputation)
+        mine = Option(fit.floor, fit.excess, fit.violation_floor, fit.violation_excess, handicap)
+        gained, kept = flows(board, tastes[s], held[s], views[s], slot, mine)
+        tried[SEGMENTS + s, new] = gained + kept * (held[s, slot] if slot >= 0 else 0.0)
+        tried[USERS, new] += tried[SEGMENTS + s, new]
+
+
+@inlined
+def _link(tried: Array, left: int, new: int) -> None:
+    right = int(tried[NEXT, left])
+    tried[NEXT, left], tried[PREVIOUS, new], tried[NEXT, new] = new, left, right
+    if right >= 0:
+        tried[PREVIOUS, right] = new
+
+
+@inner
+def _preferred(tried: Array, a: int, b: int, mean: float) -> int:
+    """The one with more users, or else with the higher mean utility."""
+    if abs(tried[USERS, a] - tried[USERS, b]) > 1e-13 * tried[USERS, a]:
+        return a if tried[USERS, a] > tried[USERS, b] else b
+    first = Option(tried[5, a], tried[6, a], tried[7, a], tried[8, a], 0.0)
+    second = Option(tried[5, b], tried[6, b], tried[7, b], tried[8, b], 0.0)
+    return b if advantage(second, first, mean, 1.0) > 0.0 else a
+
+
+@inner
+def _most_promising(tried: Array, count: int, to_beat: float) -> int:
+    """The left end of the gap with the highest bound on users, or -1 if none can win."""
+    found = -1
+    for left in range(count):
+        right = int(tried[NEXT, left])
+        if right < 0 or tried[WEIGHT, right] - tried[WEIGHT, left] < 1e-6 * tried[WEIGHT, right]:
+            continue
+        bound = 0.0
+        for row in range(SEGMENTS, tried.shape[0]):
+            bound += max(tried[row, left], tried[row, right])
+        if bound > to_beat:
+            found, to_beat = left, bound
+    return found
+
+
+@inner
+def _next_weight(tried: Array, best: int, mean: float, noisy: bool, sharp: bool) -> float:
+    """Where to look beside the best model so far, or NaN when it is settled."""
+    left, right, here = int(tried[PREVIOUS, best]), int(tried[NEXT, best]), tried[WEIGHT, best]
+    below = here - tried[WEIGHT, left] if left >= 0 else 0.0
+    above = tried[WEIGHT, right] - here if right >= 0 else 0.0
+    fall_left = tried[USERS, best] - tried[USERS, left] if left >= 0 else 0.0
+    fall_right = tried[USERS, best] - tried[USERS, right] if right >= 0 else 0.0
+    level = 1e-13 * tried[USERS, best]
+    flat = (left >= 0 and fall_left <= level) or (right >= 0 and fall_right <= level)
+    if not noisy:  # on a plateau only mean utility moves, and it rises toward the mean weight
+        step = 0.5 * (above if here < mean else -below if here > mean else 0.0)
+    elif flat and here == mean and max(fall_left, fall_right) <= level:
+        step = 0.0
+    elif sharp or flat or left < 0 or right < 0:
+        step = 0.4 * above if above > below else -0.4 * below
+        if not sharp and abs(step) < 1e-3 * (1.0 + here):
+            step = 0.0
+    else:  # the top of the parabola through the three
+        slope_left, slope_right = fall_left / below, fall_right / above
+        step = 0.5 * (above * slope_left - below * slope_right) / (slope_left + slope_right)
+        if step * step * (slope_left + slope_right) / (below + above) < 1e-7 * tried[USERS, best]:
+            step = 0.0
+    return here + step if abs(step) > 1e-9 * (1.0 + here) else math.nan
+
+
+@inner
+def _search(
+    table: Array, firm: Firm, field: Field, weights: Array, mean: float, tried: Array
+) -> int:
+    tastes = field[1]
+    noisy = sharp = False
+    for s in range(tastes.shape[0]):
+        noisy, sharp = noisy or tastes[s, NOISE] > 0.0, sharp or tastes[s, NOISE] == 0.0
+    best, count = 0, weights.size
+    for new in range(count):
+        _try(table, firm, field, weights[new], tried, new)
+        if not tried[0, new]:
+            return new
+        tried[PREVIOUS, new], tried[NEXT, new] = new - 1, new + 1 if new + 1 < count else -1
+        best = _preferred(tried, best, new, mean)
+    for _ in range(EXPLORING):
+        # Under noise the bound is loose, and polishing finds the last few percent.
+        left = _most_promising(tried, count, tried[USERS, best] * (1 + 1e-9 if sharp else 1.05))
+        if left < 0:
+            break
+        middle = 0.5 * (tried[WEIGHT, left] + tried[WEIGHT, int(tried[NEXT, left])])
+        _try(table, firm, field, middle, tried, count)
+        _link(tried, left, count)
+        best, count = _preferred(tried, best, count, mean), count + 1
+    for _ in range(POLISHING):
+        weight = _next_weight(tried, best, mean, noisy, sharp)
+        if math.isnan(weight):
+            break
+        _try(table, firm, field, weight, tried, count)
+        _link(tried, best if weight > tried[WEIGHT, best] else int(tried[PREVIOUS, best]), count)
+        best, count = _preferred(tried, best, count, mean), count + 1
+    return best
+
+
+@entry(
+    f"{FIT}(f8[:, ::1], f8, f8, b1, f8, i8, f8, f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, :, ::1],"
+    " f8[::1], f8)"
+)
+def most_popular(
+    table: Array,
+    data: float,
+    tau: float,
+    trained: bool,
+    alpha_min: float,
+    slot: int,
+    reputation: float,
+    board: Array,
+    tastes: Array,
+    held: Array,
+    views: Array,
+    weights: Array,
+    mean: float,
+) -> FitTuple:
+    """`weights` holds the segments' safety weights and their `mean`, sorted and distinct."""
+    tried = np.empty((SEGMENTS + tastes.shape[0], weights.size + EXPLORING + POLISHING))
+    firm = data, tau, trained, alpha_min, slot, reputation
+    f = tried[:, _search(table, firm, (board, tastes, held, views), weights, mean, tried)]
+    return plain(Fit(f[0] > 0.0, f[1], f[2], f[3], f[4], f[5], f[6], f[7], f[8], f[9]))

@@ -1,0 +1,107 @@
+"""A firm: it picks a model each round, and keeps its books."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from marketsim.market.agent import Participant
+from marketsim.market.blame import plugin_failed, plugin_returned
+from marketsim.market.luck import Draws
+from marketsim.market.maker import NO_MODEL, Maker
+from marketsim.oracle.choice import Choice
+from marketsim.oracle.ranges import MOST_DATA
+from marketsim.scenario.sections import Business
+
+if TYPE_CHECKING:
+    from marketsim.market.model import Market
+    from marketsim.market.regulator import Rule
+
+
+class Firm(Maker, Participant):
+    """After a step, `offer`, `tau`, `users`, `share` and the money are those of that round."""
+
+    def __init__(
+        self, market: "Market", name: str, role: str, spec: Business, rules: Sequence["Rule"]
+    ) -> None:
+        Participant.__init__(self, market)
+        Maker.__init__(self, market, name, role, rules)
+        self.spec, self.strategy = spec, market.spec.bind(spec)
+        self.number = market.ledger.register(name, role)
+        self.data, self.cash, self.revenue_per_user = spec.data, spec.cash, spec.revenue_per_user
+        self.offer, self.tau = NO_MODEL, math.inf
+        self.breach = self.caught = False
+        self.revenue = self.compliance_cost = self.fine = self.profit = self.data_spend = 0.0
+        self.shared = 0.0  # the points that rivals passed on this round
+        self.audit_luck: Draws | None = None
+        self._shocks: Draws | None = None
+        if spec.growth_noise:
+            self._shocks = Draws(market.luck, "shocks", name, np.random.Generator.standard_normal)
+        self._log_variance = math.log1p(spec.growth_noise**2)
+
+    @property
+    def status(self) -> str:
+        return "offered" if self.offer.feasible else "withheld"
+
+    @property
+    def alpha(self) -> float:
+        return self.offer.alpha
+
+    @property
+    def ridge(self) -> float:
+        return self.offer.ridge
+
+    @property
+    def loss(self) -> float:
+        return self.offer.loss
+
+    @property
+    def violation(self) -> float:
+        return self.offer.violation
+
+    def decide(self) -> Choice:
+        """The model that its strategy picks. Nothing is public until every firm has decided."""
+        if self.data < 1:
+            return NO_MODEL
+        try:
+            model = self.strategy(self, self.market)
+            if type(model) is not Choice and isinstance(model, tuple) and len(model) == 2:
+                model = self.train(*model)
+        except (Exception, SystemExit) as error:
+            raise plugin_failed("strategy", self.spec.strategy, self, error) from error
+        if model is None or (type(model) is Choice and model.feasible is False):
+            return NO_MODEL
+        if type(model) is Choice and model.feasible is True and 0 <= model.loss < math.inf:
+            if model.data <= self.data:
+                return model
+            wanted = f"a model trained on at most its {self.data:g} points"
+        else:
+            wanted = "firm.best_model(...), firm.train(...), (alpha, ridge) or None"
+        raise plugin_returned("strategy", self.spec.strategy, self, model, wanted)
+
+    def release(self, model: Choice) -> None:
+        self.offer = model
+        self.tau, self.compliance_cost = self.base_tau, self.base_cost
+        if self.triggers:
+            trained_on = model.data if model.feasible else self.data
+            self.tau = self.tau_at(trained_on)
+            self.compliance_cost = self.compliance_cost_at(trained_on)
+        self.breach = model.violation > self.tau * (1 + 1e-12)
+
+    def keep_accounts(self) -> None:
+        spec, users = self.spec, self.users
+        self.revenue = self.revenue_per_user * users
+        self.profit = profit = self.revenue - spec.fixed_cost - self.compliance_cost - self.fine
+        self.data_spend = spend = spec.reinvest * profit if profit > 0 else 0.0
+        self.cash += profit - spend
+        self.market.ledger.record_firm(self)
+        if self.data < math.inf:
+            data = (1 + spec.growth) * self.data + spec.inflow + spec.data_per_user * users
+            data += spend / spec.data_price + self.shared
+            if self._shocks:
+                variance = self._log_variance
+                data *= math.exp(math.sqrt(variance) * self._shocks.at(self.age) - variance / 2)
+            self.data = data if data < MOST_DATA else MOST_DATA
+        self.past_users.append(users)
+        self.age += 1

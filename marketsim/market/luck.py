@@ -1,0 +1,42 @@
+"""Random streams, keyed so that one firm in one round has the same luck under every policy."""
+
+import hashlib
+from collections.abc import Callable
+
+import numpy as np
+
+_BLOCK = 128
+
+
+def _key(seed: int, purpose: str, name: str) -> int:
+    digest = hashlib.blake2b(f"{seed}/{purpose}/{name}".encode(), digest_size=16).digest()
+    return int.from_bytes(digest)
+
+
+class Draws:
+    """One number for each round of a firm's life, whether or not earlier ones were used."""
+
+    def __init__(self, seed: int, purpose: str, name: str, draw: Callable[..., np.ndarray]) -> None:
+        self._generator = np.random.Generator(np.random.PCG64(_key(seed, purpose, name)))
+        self._draw, self._block, self._values = draw, -1, [0.0]
+
+    def at(self, age: int) -> float:
+        while self._block < age // _BLOCK:
+            self._block, self._values = (
+                self._block + 1,
+                self._draw(self._generator, _BLOCK).tolist(),
+            )
+        return self._values[age % _BLOCK]
+
+
+class RoundStreams:
+    """A stream for each round, so that what one round draws never shifts the next."""
+
+    def __init__(self, seed: int, purpose: str, name: str = "") -> None:
+        self._bits = np.random.Philox(key=_key(seed, purpose, name))
+        self._generator, self._start = np.random.Generator(self._bits), self._bits.state
+
+    def at(self, round: int) -> np.random.Generator:
+        self._start["state"]["counter"][2] = round
+        self._bits.state = self._start
+        return self._generator

@@ -1,0 +1,1 @@
+"""A run's tables and summary, and the folders that hold them."""

@@ -1,0 +1,77 @@
+"""Dotted paths, and how one set of values is laid over another."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from marketsim.errors import InputError
+
+KeyPath = tuple[str, ...]
+Tree = dict[str, Any]
+
+_PART = r"""\s*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^."'\s](?:[^."]*[^."\s])?))\s*"""
+_NAMED = ("firms", "rules", "segments", "policies")
+_OPTIONAL = ("entry", "regulator", "audits", "data_sharing", "experiment")
+_POWER_LAW = ("gamma", "delta", "rho", "dim")
+
+
+@lru_cache(maxsize=1024)
+def split(dotted: str) -> KeyPath:
+    """`firms."v4.5".data` has three parts."""
+    if not re.fullmatch(rf"{_PART}(?:\.{_PART})*", dotted):
+        raise InputError(f"'{dotted:.80}' is not a dotted path, such as firms.entrant.growth.")
+    return tuple(
+        re.sub(r'\\(["\\])', r"\1", double) or single or bare
+        for double, single, bare in re.findall(_PART, dotted)
+    )
+
+
+def join(path: Iterable[object]) -> str:
+    parts = (str(part) for part in path)
+    return ".".join(
+        p if re.fullmatch(r"[\w-]+", p) else json.dumps(p, ensure_ascii=False) for p in parts
+    )
+
+
+def nest(dotted: str, value: object) -> Tree:
+    tree: Any = value
+    for key in reversed(split(dotted)):
+        tree = {key: tree}
+    return tree
+
+
+def parse_setting(setting: str) -> tuple[str, object]:
+    """`KEY=VALUE`, where the value is TOML or else plain text, such as 81% or entrant."""
+    found = re.fullmatch(r"""((?:"[^"]*"|[^="])+)=(.*)""", setting)
+    if not found:
+        raise InputError(
+            f"--set '{setting:.80}' needs KEY=VALUE, such as firms.entrant.growth=0.3."
+        )
+    try:
+        return found[1], tomllib.loads(f"value = {found[2]}")["value"]
+    except (ValueError, RecursionError):
+        return found[1], found[2].strip()
+
+
+def merge(base: Mapping[str, Any], over: Mapping[str, Any], within: str = "") -> Tree:
+    """Tables merge and other values replace. Neither argument is changed."""
+    merged = {key: value for key, value in base.items() if key not in _outdated(base, over)}
+    for key, value in over.items():
+        below = merged.get(key)
+        if isinstance(value, Mapping):
+            merged[key] = merge(below if isinstance(below, dict) else {}, value, key)
+        elif value is False and below is not None and (within in _NAMED or key in _OPTIONAL):
+            del merged[key]
+        else:
+            merged[key] = value
+    return merged
+
+
+def _outdated(base: Mapping[str, Any], over: Mapping[str, Any]) -> tuple[str, ...]:
+    """A measured technology replaces a power law, and the other way round."""
+    if "spectrum" in over:
+        return _POWER_LAW
+    return ("spectrum",) if "spectrum" in base and "gamma" in over else ()

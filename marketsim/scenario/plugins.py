@@ -1,0 +1,130 @@
+"""Finds the callable behind a rule's `kind` or a firm's `strategy`, and the options it takes."""
+
+import hashlib
+import inspect
+import sys
+import types
+import typing
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, Field, PydanticUserError, create_model
+
+from marketsim.errors import suggest
+from marketsim.scenario.table import keys_of
+from marketsim.values import Number, Switch, Tau, resolve, shown
+
+Behaviour = Callable[..., Any]
+Base = TypeVar("Base", bound=BaseModel)
+IN_MEMORY = "<python>:"  # how a saved scenario names a callable that came from no file
+
+_PLAIN_TYPES = {
+    float: Annotated[float, Number(low=-1e300, high=1e300, infinite=True, percent_of="one")],
+    int: Annotated[int, Number(low=-1e18, high=1e18, whole=True)],
+    bool: Annotated[bool, Switch()],
+}
+
+
+def names_code(value: object) -> bool:
+    return isinstance(value, str) and ".py:" in value
+
+
+def label(named: str | Behaviour) -> str:
+    return named if isinstance(named, str) else getattr(named, "__name__", type(named).__name__)
+
+
+def find(named: object, built_in: Mapping[str, Behaviour], files: Mapping[str, bytes]) -> Behaviour:
+    if callable(named):
+        return named
+    text = str(named).strip()
+    if text.casefold() in built_in:
+        return built_in[text.casefold()]
+    if text.startswith(IN_MEMORY):
+        raise ValueError("was a Python callable, which a file cannot hold. Pass it as an override.")
+    if not names_code(text):
+        remedy = suggest(text, built_in)
+        raise ValueError(f'cannot be {shown(named)}. {remedy} A plug-in is "file.py:function".')
+    file, _, name = text.rpartition(":")
+    if file not in files:
+        raise ValueError(f"names code in {file}, which was not loaded with the scenario.")
+    defined = vars(_execute(file, files[file]))
+    if not callable(defined.get(name)):
+        remedy = suggest(name, (k for k, v in defined.items() if callable(v) and k[0] != "_"))
+        raise ValueError(f"names '{name}', which {file} does not define. {remedy}")
+    return defined[name]
+
+
+@lru_cache(maxsize=64)
+def _execute(file: str, source: bytes) -> types.ModuleType:
+    module = types.ModuleType(f"marketsim_plugin_{hashlib.sha256(source).hexdigest()[:16]}")
+    sys.modules[module.__name__] = module  # dataclasses and annotations look their module up
+    try:
+        exec(compile(source, file, "exec", dont_inherit=True), vars(module))
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"names {file}, which failed: {type(error).__name__}: {error}") from None
+    return module
+
+
+@lru_cache(maxsize=256)
+def with_options(base: type[Base], behaviour: Behaviour) -> type[Base]:
+    """`base`, plus a key for each of the callable's options."""
+    is_class = inspect.isclass(behaviour)
+    try:
+        parameters = list(inspect.signature(behaviour, eval_str=True).parameters.values())
+        if not is_class:
+            inspect.signature(behaviour).bind_partial(None, None)
+    except (TypeError, ValueError, NameError, AttributeError) as error:
+        raise ValueError(f"must take (firm, market), then its options: {error}.") from None
+    fields: dict[str, Any] = {}
+    for option in parameters[0 if is_class else 2 :]:
+        if option.kind in (option.VAR_POSITIONAL, option.VAR_KEYWORD):
+            continue
+        if (
+            option.name in keys_of(base)
+            or option.name.startswith("_")
+            or hasattr(base, option.name)
+        ):
+            raise ValueError(f"has an option '{option.name}', a name that is taken. Rename it.")
+        default = ... if option.default is option.empty else option.default
+        fields[option.name] = _option_type(option), Field(default)
+    try:
+        table = create_model(base.__name__, __base__=base, **fields) if fields else base
+        table.model_rebuild()
+    except PydanticUserError:
+        raise ValueError("has an option of a type that a scenario file cannot hold.") from None
+    return table
+
+
+def _option_type(option: inspect.Parameter) -> Any:
+    kind = option.annotation
+    if kind in (option.empty, float) and (option.name == "tau" or option.name.startswith("tau_")):
+        return Tau
+    if kind is option.empty:
+        return _PLAIN_TYPES[type(option.default)] if type(option.default) in (float, bool) else Any
+    return _PLAIN_TYPES.get(kind, kind) if isinstance(kind, type) else kind
+
+
+@lru_cache(maxsize=256)
+def options_of(table: type[BaseModel], base: type[BaseModel]) -> dict[str, str | None]:
+    """Each option's name, and what a percentage in it is of."""
+    return {
+        name: next((m.percent_of for m in field.metadata if isinstance(m, Number)), None)
+        if not typing.get_args(field.annotation)  # a union takes the percentage as typed
+        else None
+        for name, field in table.model_fields.items()
+        if name not in keys_of(base)
+    }
+
+
+def bind(
+    behaviour: Behaviour, spec: BaseModel, base: type[BaseModel], wholes: Mapping[str, float]
+) -> Behaviour:
+    """A fresh `(firm, market)` callable, with percentages of the `wholes` turned into numbers."""
+    options = {
+        name: resolve(getattr(spec, name), wholes[of]) if of in wholes else getattr(spec, name)
+        for name, of in options_of(type(spec), base).items()
+    }
+    if inspect.isclass(behaviour):
+        return behaviour(**options)
+    return partial(behaviour, **options) if options else behaviour

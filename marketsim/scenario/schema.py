@@ -1,0 +1,183 @@
+"""A whole scenario: checked once, then frozen."""
+
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from html import escape
+from typing import Annotated, Any
+
+import tomli_w
+from pydantic import Field, ValidationInfo, model_validator
+
+from marketsim.conduct.rules import RULES
+from marketsim.conduct.strategies import STRATEGIES
+from marketsim.errors import InputError
+from marketsim.oracle.ranges import Safety
+from marketsim.oracle.technology import PowerLaw, Technology
+from marketsim.scenario import checks, plugins, roster
+from marketsim.scenario.document import Document
+from marketsim.scenario.paths import Tree
+from marketsim.scenario.sections import (
+    Business,
+    EntrySpec,
+    Firm,
+    FirmSpec,
+    Name,
+    RegulatorSpec,
+    RuleSpec,
+    TechnologySpec,
+    UsersSpec,
+    key,
+)
+from marketsim.scenario.spectrum_file import read_spectrum
+from marketsim.scenario.table import KeyProblem, Table
+from marketsim.values import Fraction, Number, OneOf
+
+_power_law = lru_cache(maxsize=16)(PowerLaw)
+
+
+class Scenario(Table):
+    """Everything that a run depends on. Make one with `load_scenario`."""
+
+    rounds: Annotated[int, Number(1, checks.MOST_ROUNDS, whole=True)] = key(
+        ..., "The number of rounds to play."
+    )
+    seed: Annotated[int, Number(0, 2**64, whole=True)] = key(0, "Fixes all of a run's luck.")
+    safety: Annotated[Safety, OneOf(("mixture", "trained"))] = key(
+        "mixture", "The violation held to tau: that of the label mix, or of the trained model."
+    )
+    alpha_min: Fraction = key(0.5, "The least alpha that a best response may use.")
+    technology: TechnologySpec
+    users: UsersSpec = Field(default_factory=UsersSpec)
+    firms: dict[Name, Firm] = Field(default_factory=dict)
+    entry: EntrySpec | None = None
+    regulator: RegulatorSpec = Field(default_factory=RegulatorSpec)
+
+    @model_validator(mode="after")
+    def _check_as_a_whole(self, info: ValidationInfo) -> "Scenario":
+        if info.context:
+            vars(self)["document"] = info.context["document"]
+        checks.check_size(self)
+        _ = self.tech, self.coverage
+        checks.check_consistency(self)
+        return self
+
+    @cached_property
+    def document(self) -> Document:
+        """The values as given, and the files that they name."""
+        return Document("scenario").overlay(_plain(self), "scenario")
+
+    @property
+    def name(self) -> str:
+        return self.document.name
+
+    @property
+    def files(self) -> Mapping[str, bytes]:
+        """Its plug-in and data files, by name. They travel with it."""
+        return self.document.files
+
+    @cached_property
+    def tech(self) -> Technology:
+        spec = self.technology
+        if spec.spectrum is None:
+            return _power_law(spec.gamma, spec.delta, spec.rho, spec.dim)
+        path = ("technology", "spectrum")
+        if spec.spectrum not in self.files:
+            raise KeyProblem(
+                path, f"names {spec.spectrum}, which was not loaded with the scenario."
+            )
+        try:
+            return read_spectrum(self.files[spec.spectrum])
+        except InputError as error:
+            raise KeyProblem(path, f"names {spec.spectrum}, but {error}") from None
+
+    @cached_property
+    def members(self) -> list[roster.Member]:
+        """Every firm that the file names, copy by copy."""
+        return roster.list_members(self.firms)
+
+    @cached_property
+    def coverage(self) -> dict[str, frozenset[str]]:
+        return roster.match_rules(self.regulator.rules, self.members, self.entry is not None)
+
+    @property
+    def has_chance(self) -> bool:
+        """Whether the seed can matter. A plug-in is assumed to use it."""
+        audits = self.regulator.audits
+        slots = [f.strategy for f in self.firms.values()]
+        slots += [rule.kind for rule in self.regulator.rules.values()]
+        return bool(
+            (self.entry and self.entry.rate)
+            or (audits and (audits.rate or audits.exposure))
+            or any(firm.growth_noise for firm in self.firms.values())
+            or any(tastes.sampling for tastes in self.users.segments.values() or [self.users])
+            or any(callable(slot) or plugins.names_code(slot) for slot in slots)
+        )
+
+    def behaviour(self, spec: RuleSpec | Business) -> plugins.Behaviour:
+        if isinstance(spec, RuleSpec):
+            return plugins.find(spec.kind, RULES, self.files)
+        return plugins.find(spec.strategy, STRATEGIES, self.files)
+
+    def bind(self, spec: RuleSpec | Business) -> plugins.Behaviour:
+        """A rule or strategy, ready to call as `(firm, market)` for one run."""
+        base = next(table for table in (RuleSpec, FirmSpec, Business) if isinstance(spec, table))
+        wholes = {"gap": self.tech.gap, "users": self.users.size}
+        return plugins.bind(self.behaviour(spec), spec, base, wholes)
+
+    def with_values(self, values: Mapping[str, Any], source: str = "override") -> "Scenario":
+        """A copy with these dotted paths set. It reads no files. Errors name `source`."""
+        return build(self.document.with_values(values, source))
+
+    def to_dict(self) -> Tree:
+        """The scenario as plain values, with every default filled in."""
+        tree = _plain(self)
+        if self.technology.spectrum:
+            del tree["technology"]["dim"]
+        for member in self.members:
+            tree["firms"][member.group]["share"] = member.share
+        if audits := tree["regulator"].get("audits"):
+            audits.setdefault("watchlist_rate", audits["rate"])
+        for segment in tree["users"].get("segments", {}).values():
+            if "outside_option" in tree["users"]:
+                segment.setdefault("outside_option", "none")
+        return tree
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(_writable(self.to_dict()))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Scenario):
+            return NotImplemented
+        return (self.to_dict(), self.files) == (other.to_dict(), other.files)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return build, (self.document,)
+
+    def __repr__(self) -> str:
+        counts = f"{self.rounds} rounds, {len(self.members)} firms, {len(self.coverage)} rules"
+        return f"<Scenario {self.name!r}: {counts}>"
+
+    def __str__(self) -> str:
+        return self.to_toml()
+
+    def _repr_html_(self) -> str:
+        return f"<details><summary>{escape(repr(self))}</summary><pre>{escape(str(self))}</pre></details>"
+
+
+def build(document: Document) -> Scenario:
+    """Checks a document, and reports its first problem against the file that it came from."""
+    return document.validate(Scenario, {"document": document, "files": document.files})
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Table):
+        value = {name: getattr(value, name) for name in type(value).model_fields}
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items() if item is not None}
+    return list(value) if isinstance(value, tuple) else value
+
+
+def _writable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _writable(item) for name, item in value.items() if item != {}}
+    return plugins.IN_MEMORY + plugins.label(value) if callable(value) else value
