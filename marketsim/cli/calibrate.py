@@ -1,5 +1,171 @@
-"""Commands."""
+"""`marketsim calibrate`: technologies from the user's own data."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from marketsim.cli.shared import Force, print_table
+from marketsim.errors import InputError
+from marketsim.words import number
+
 commands = typer.Typer()
+calibrate = typer.Typer(no_args_is_help=True, help="Fit a technology to your own data.")
+commands.add_typer(calibrate, name="calibrate")
+
+TableFile = Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, Parquet or NPZ table.")]
+OutFile = Annotated[
+    Path, typer.Option("--out", help="The TOML file to write. Its picture goes beside it.")
+]
+Filters = Annotated[
+    list[str] | None,
+    typer.Option("--where", metavar="COL=VALUE", help="Keep only such rows. May be repeated."),
+]
+
+
+def _column(meaning: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="COL", help=meaning)
+
+
+def _columns(meaning: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="COLS", help=f"{meaning} Use commas, or a pattern such as 'x*'.")
+
+
+@calibrate.command()
+def scaling(
+    file: TableFile,
+    data: Annotated[str, _column("Each run's amount of training data.")],
+    loss: Annotated[str, _column("Each run's final loss.")],
+    params: Annotated[str | None, _column("Each run's model size, if that varies.")] = None,
+    where: Filters = None,
+    gamma: Annotated[
+        float | None, typer.Option(help="delta is then nu - gamma. Default: half of nu.")
+    ] = None,
+    rho: Annotated[float, typer.Option(help="The correlation of the two objectives.")] = 0.5,
+    resamples: Annotated[int, typer.Option(help="Bootstrap fits.")] = 1000,
+    seed: Annotated[int, typer.Option(help="The bootstrap's seed.")] = 0,
+    out: OutFile = Path("tech.toml"),
+    force: Force = False,
+) -> None:
+    """Fit loss = E + A*params^-a + B*data^-nu to training runs, which fixes gamma + delta."""
+    from marketsim.calibration.saving import PICTURE, check_output
+    from marketsim.calibration.scaling import calibrate_scaling
+
+    check_output(out, (PICTURE,), force)
+    fit = calibrate_scaling(
+        file,
+        data=data,
+        loss=loss,
+        params=params,
+        where=_filters(where),
+        gamma=gamma,
+        rho=rho,
+        resamples=resamples,
+        seed=seed,
+    )
+    written = fit.save(out, force=force)
+    print(*fit.summary(), "", sep="\n")
+    rows = [
+        (name, number(value), " to ".join(map(number, fit.intervals[name])))
+        for name, value in fit.estimates.items()
+    ]
+    print_table(("parameter", "estimate", "95% interval"), rows)
+    tech = fit.technology
+    print(f"\nTechnology: gamma = {tech.gamma:.4g}, delta = {tech.delta:.4g}, rho = {tech.rho:g}.")
+    _finish(fit.notes, written)
+
+
+@calibrate.command()
+def features(
+    file: TableFile,
+    performance: Annotated[str, _column("The label that users want predicted.")],
+    safety: Annotated[str, _column("The label that the regulator wants predicted.")],
+    features: Annotated[list[str] | None, _columns("Default: all other numeric columns.")] = None,
+    exclude: Annotated[list[str] | None, _columns("Columns that are not features.")] = None,
+    flip: Annotated[list[str] | None, _column("A label for which lower is better.")] = None,
+    standardise: Annotated[
+        bool,
+        typer.Option(
+            "--standardise", "--standardize", help="Give features and labels a variance of 1."
+        ),
+    ] = False,
+    standardise_labels: Annotated[
+        bool, typer.Option("--standardise-labels", help="Only the labels: best for embeddings.")
+    ] = False,
+    where: Filters = None,
+    out: OutFile = Path("tech.toml"),
+    force: Force = False,
+) -> None:
+    """Measure a spectrum, two objectives and their noise from features with two labels."""
+    from marketsim.calibration.features import calibrate_features
+    from marketsim.calibration.saving import PICTURE, SPECTRUM, check_output
+
+    check_output(out, (SPECTRUM, PICTURE), force)
+    with rows_read() as progress:
+        fit = calibrate_features(
+            file,
+            performance=performance,
+            safety=safety,
+            features=features or (),
+            exclude=exclude or (),
+            flip=flip or (),
+            standardise=standardise,
+            standardise_labels=standardise_labels,
+            where=_filters(where),
+            progress=progress,
+        )
+    written = fit.save(out, force=force)
+    print(*fit.summary(), sep="\n")
+    _finish(fit.notes, written)
+
+
+@calibrate.command()
+def example(
+    out: Annotated[Path, typer.Option("--out", help="The folder to write to.")] = Path(),
+) -> None:
+    """Write two small generated tables to try: runs.csv and features.csv."""
+    from marketsim.calibration import examples
+
+    runs, table = examples.write_examples(out)
+    truths = (
+        ", ".join(f"{name} = {value:g}" for name, value in law.items())
+        for law in (examples.SCALING_LAW, examples.FEATURE_LAW)
+    )
+    print(
+        f"Wrote {runs}, generated with {next(truths)}. Try:\n"
+        f"  marketsim calibrate scaling {runs} --data tokens --loss loss --params params"
+        " --out fitted.toml\n"
+        f"Wrote {table}, generated with {next(truths)}. Try:\n"
+        f"  marketsim calibrate features {table} --performance quality --safety harm --flip harm"
+        " --out measured.toml"
+    )
+
+
+@contextmanager
+def rows_read() -> Iterator[Callable[[int], None]]:
+    """A running count on a terminal. A CSV file's length is not known until it ends."""
+    from rich.console import Console
+
+    with Console(stderr=True).status("Reading") as status:
+        yield lambda rows: status.update(f"Read {rows:,} rows")
+
+
+def _filters(conditions: list[str] | None) -> dict[str, str]:
+    filters: dict[str, str] = {}
+    for condition in conditions or ():
+        column, equals, value = map(str.strip, condition.partition("="))
+        if not (column and equals):
+            raise InputError(f"--where takes COL=VALUE, such as dataset=c4, not '{condition}'.")
+        if filters.setdefault(column, value) != value:
+            raise InputError(f"--where gives '{column}' two values, and no row has both. Keep one.")
+    return filters
+
+
+def _finish(notes: Sequence[str], written: list[Path]) -> None:
+    print()
+    for note in notes:
+        print(f"Note: {note}")
+    print(f"Wrote {', '.join(map(str, written))}.")
+    print(f'To use it, start a scenario with: extends = ["entry", "{written[0].as_posix()}"]')

@@ -1,0 +1,88 @@
+"""Which columns of a table are features and labels, and how they are scaled."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from pydantic import BaseModel, ConfigDict
+
+from marketsim.calibration.rows import Where, listed, single_column
+from marketsim.calibration.tables import Table
+from marketsim.errors import InputError
+from marketsim.tabular import find_column
+
+# One name or pattern, several joined by commas, or a list of either.
+Names = str | Sequence[str]
+
+
+class Recipe(BaseModel):
+    """`calibrate_features`'s arguments, in the table's own spelling. A saved spectrum keeps it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    performance: str
+    safety: str
+    features: list[str]
+    flip: list[str] = []
+    standardise: bool = False
+    standardise_labels: bool = False
+    where: dict[str, str] = {}
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.features, self.performance, self.safety]
+
+    @property
+    def labels(self) -> list[str]:
+        names = self.performance, self.safety
+        return [f"lower {name}" if name in self.flip else name for name in names]
+
+
+def choose_columns(
+    table: Table,
+    labels: tuple[str, str],
+    features: Names,
+    exclude: Names,
+    flip: Names,
+    where: Where,
+    options: dict[str, bool],
+) -> tuple[Recipe, list[str]]:
+    """The recipe, and notes on columns that were passed over."""
+    performance, safety = chosen = [single_column(table, label) for label in labels]
+    if performance == safety:
+        raise InputError(f"{table.name}: performance and safety must be different columns.")
+    filters = {single_column(table, column): str(value) for column, value in where.items()}
+    flipped = _expand(table, flip)
+    if strays := [column for column in flipped if column not in chosen]:
+        raise InputError(
+            f"{table.name}: --flip takes a label, '{performance}' or '{safety}', not '{strays[0]}'."
+        )
+    barred = {*chosen, *_expand(table, exclude)}
+    notes = []
+    if named := _expand(table, features):
+        columns = [column for column in named if column not in barred]
+    else:
+        others = [column for column in table.header if column not in barred | set(filters)]
+        columns = [find_column(table.name, others, c) for c in others if table.width(c)]
+        if skipped := [column for column in others if not table.width(column)]:
+            notes.append(f"Left out as they do not hold numbers: {listed(skipped)}.")
+    if not columns:
+        raise InputError(
+            f"{table.name}: no column of numbers is left to be a feature. "
+            f"The columns are: {listed(table.header, 40)}."
+        )
+    fields = {"performance": performance, "safety": safety, "features": columns, "flip": flipped}
+    return Recipe.model_validate({**fields, **options, "where": filters}), notes
+
+
+def _expand(table: Table, names: Names) -> list[str]:
+    """A column's own name wins over reading it as a list or a pattern."""
+    known = {column.casefold() for column in table.header}
+    columns = []
+    for entry in map(str, [names] if isinstance(names, str) else names):
+        for name in [entry] if entry.casefold() in known else filter(str.strip, entry.split(",")):
+            pattern = name.strip().casefold()
+            matches = []
+            if pattern not in known:
+                matches = [c for c in table.header if fnmatchcase(c.casefold(), pattern)]
+            columns += [find_column(table.name, table.header, c) for c in matches or [name]]
+    return list(dict.fromkeys(columns))
