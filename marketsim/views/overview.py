@@ -1,207 +1,158 @@
 """A run's overview: shares, data against the threshold, loss, and violation against tau."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogFormatter, MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
-from marketsim.views.style import COLOURS, GREY, INK, literal, new_figure, styled
+from marketsim.views import panels
+from marketsim.views.histories import Histories, colours_for
+from marketsim.views.style import GREY, INK, Picture, literal, styled
+from marketsim.words import counted
 
 if TYPE_CHECKING:
     from marketsim.results.run import Results
 
-MOST_GREY_LINES = 200
-MOST_POINTS = 2000  # a longer run is drawn at every nth round
-_DASHED = {"linestyle": (0, (3, 2)), "linewidth": 1.2}
+WIDTH = 9.6
+_NARROW = 6.4  # inches, below which the panels go in one column
+_ENTRY: dict[str, Any] = {"color": INK, "linestyle": ":", "linewidth": 1}
+_PANELS = (
+    (panels.draw_shares, "Share of users"),
+    (panels.draw_data, "Data points and the entry threshold"),
+    (panels.draw_loss, "Performance loss"),
+    (panels.draw_violation, "Safety violation, as a part of the gap"),
+)
 
 
-class Histories:
-    """Each firm's rows. The firms with most users get a colour, and the rest are grey."""
+def overview(
+    results: "Results",
+    pinned: "Results | None" = None,
+    *,
+    repeats: Sequence["Results"] = (),
+    pinned_repeats: Sequence["Results"] = (),
+    width: float = WIDTH,
+) -> Figure:
+    """A run, with `pinned` to its left on the same scales. `width` is in inches.
 
-    def __init__(self, results: "Results") -> None:
-        self.results = results
-        stride = -(-len(results.market) // MOST_POINTS) or 1
-        self.market = results.market.iloc[::stride]
-        firms = results.firms
-        self.firms = firms[(firms["round"] - 1) % stride == 0] if stride > 1 else firms
-        codes, self.names = self.firms["firm"].factorize()
-        order = np.argsort(codes, kind="stable")
-        self._rows = np.split(order, np.cumsum(np.bincount(codes))[:-1])
-        ranked = np.argsort(-np.bincount(codes, self.firms["users"]), kind="stable")
-        coloured = len(ranked) if len(ranked) <= len(COLOURS) else len(COLOURS) - 2
-        self.colours = dict(zip(sorted(ranked[:coloured]), COLOURS, strict=False))
-        self.others = ranked[coloured:]
-        self.rounds = self.market["round"].to_numpy()
-
-    def line(self, firm: int, column: str) -> tuple[np.ndarray, np.ndarray]:
-        rows = self._rows[firm]
-        return self.firms["round"].to_numpy()[rows], self.firms[column].to_numpy()[rows]
-
-    def draw(self, axes: Axes, column: str, scale: float = 1.0, *, log: bool = False) -> None:
-        def points(firm: int) -> tuple[np.ndarray, np.ndarray]:
-            rounds, values = self.line(firm, column)
-            drawable = np.isfinite(values) & ((values > 0) | (not log))
-            return rounds, np.where(drawable, values * scale, np.nan)
-
-        grey = [np.column_stack(points(firm)) for firm in self.others[:MOST_GREY_LINES]]
-        if grey:
-            axes.add_collection(LineCollection(grey, colors=GREY, linewidths=0.6, alpha=0.6))
-        for firm, colour in self.colours.items():
-            rounds, values = points(firm)
-            padded = np.isnan(np.r_[np.nan, values, np.nan])
-            alone = ~padded[1:-1] & padded[:-2] & padded[2:]  # a line would not show these
-            axes.plot(rounds, values, color=colour, marker=".", markevery=alone.tolist())
-        if log and np.isfinite(axes.dataLim.minposy):
-            axes.set_yscale("log")
+    `repeats` are runs on other seeds: a band then holds the middle 80% of all the seeds.
+    """
+    runs = [] if pinned is None else [Histories(pinned, pinned_repeats)]
+    runs.append(Histories(results, repeats))
+    return Sheet(len(runs), width).show(runs)
 
 
-def draw_shares(axes: Axes, h: Histories) -> None:
-    half = (h.rounds[1] - h.rounds[0] if len(h.rounds) > 1 else 1) / 2
-    edges = np.r_[h.rounds - half, h.rounds[-1:] + half]
-    below = np.zeros(len(h.rounds))
-    for firm, colour in h.colours.items():
-        rounds, shares = h.line(firm, "share")
-        above = below.copy()
-        above[np.searchsorted(h.rounds, rounds)] += shares
-        _band(axes, edges, below, above, colour)
-        below = above
-    if len(h.others):
-        _band(axes, edges, below, h.market["served"].to_numpy(), GREY)
-    axes.set(title="Share of users", ylim=(0, 1))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+class Sheet:
+    """The overview's axes, which can be drawn on again: making them is half of a picture's time.
+
+    Margins, titles and labels have fixed places, since finding them is most of the rest.
+    """
+
+    @styled
+    def __init__(self, runs: int = 1, width: float = WIDTH) -> None:
+        self.figure = Picture(figsize=(width, width), layout="none")  # type: ignore[arg-type]
+        self._width, self._paired = width, runs > 1
+        self._columns = 1 if width < _NARROW and not self._paired else 2
+        self._axes = [self.figure.add_axes((0, 0, 1, 1)) for _ in range(runs * len(_PANELS))]
+        self._by_panel = [self._axes[at : at + runs] for at in range(0, len(self._axes), runs)]
+        for place, axes in enumerate(self._axes):
+            second = self._paired and place % 2 == 1
+            last = place >= len(self._axes) - self._columns
+            axes.set_autoscale_on(False)
+            axes.set_title("" if second else _PANELS[place // runs][1], y=1, pad=7)
+            axes.set_xlabel("round" if last else "")
+            axes.yaxis.set_label_coords(0, 0.5)
+            axes.xaxis.set_major_locator(
+                MaxNLocator(3 if width / self._columns < 3.2 else 6, integer=True,
+                            min_n_ticks=1, steps=[1, 2, 5, 10])
+            )  # fmt: skip
+            axes.xaxis.set_major_formatter("{x:,.0f}")
+            axes.tick_params(bottom=False, left=False, labelleft=not second)
+            axes.spines[["left", "bottom"]].set_color(GREY)
+
+    @styled
+    def show(self, runs: Sequence[Histories]) -> Figure:
+        figure, colours = self.figure, colours_for(runs)
+        for old in (*figure.legends, *figure.texts):
+            old.remove()
+        for axes in self._axes:
+            for artist in (*axes.collections, *axes.lines, *axes.texts):
+                artist.remove()
+            axes.set_xlim(0.5, max(1, *(run.played for run in runs)) + 0.5)
+        if all(run.played for run in runs):
+            for (draw, _), row in zip(_PANELS, self._by_panel, strict=True):
+                draw([panels.Pane(axes, run, colours) for axes, run in zip(row, runs, strict=True)])
+                for axes, run in zip(row, runs, strict=True):
+                    _mark_entry(axes, run)
+        self._arrange(self._legend(runs, colours), runs)
+        return figure
+
+    def _legend(self, runs: Sequence[Histories], colours: dict[str, str]) -> float:
+        """Names only what was drawn. Returns its height in inches."""
+        drawn = {a.get_gid() for axes in self._axes for a in (*axes.collections, *axes.lines)}
+        keys: list[tuple[str, dict[str, Any]]] = [
+            (literal(name, 24), {"color": ink, "linewidth": 4}) for name, ink in colours.items()
+        ]
+        if others := len(set().union(*(run.everyone for run in runs))) - len(colours):
+            keys.append((counted(others, "other firm"), {"color": GREY, "linewidth": 4}))
+        entry = "entry" if self._paired else _entry_words(runs[0])
+        band = f"80% of {len(runs[-1].repeats) + 1} seeds"
+        marks = {
+            "threshold": ("entry threshold", panels.THRESHOLD),
+            "trained-on": ("data trained on", {"color": INK, **panels.TRAINED_ON}),
+            "tau": ("tau", {"color": "#777777", **panels.TAU}),
+            "caught": ("caught", panels.CAUGHT),
+            "entry": (entry, _ENTRY),
+            "band": (band, {"color": INK, **panels.BAND, "linewidth": 10}),
+        }
+        keys += [key for gid, key in marks.items() if gid in drawn]
+        if not keys:
+            return 0
+        widths = np.array([0.5 + 0.075 * len(label) for label, _ in keys])
+        columns = next(
+            (n for n in range(len(keys), 1, -1)
+             if sum(part.max() for part in np.array_split(widths, n)) <= self._width), 1
+        )  # fmt: skip
+        rows = -(-len(keys) // columns)
+        handles = [
+            Line2D([], [], label=label, solid_capstyle="butt", **look) for label, look in keys
+        ]
+        self.figure.legend(handles=handles, loc="upper center", ncols=-(-len(keys) // rows),
+                           fontsize=9, handlelength=1.8, handletextpad=0.5, columnspacing=1.4,
+                           labelspacing=0.4, borderaxespad=0.2)  # fmt: skip
+        return 0.1 + 0.19 * rows
+
+    def _arrange(self, legend: float, runs: Sequence[Histories]) -> None:
+        """Sizes are in inches."""
+        left, right, bottom, title, labels = 0.68, 0.25, 0.2, 0.36, 0.26
+        between = 0.25 if self._paired else left + 0.12
+        wide = (self._width - left - right - between * (self._columns - 1)) / self._columns
+        tall = 1.45 if self._paired else 1.8 if self._columns == 1 else 2.25
+        top, pitch = legend + 0.32 * self._paired, title + tall + labels
+        height = top + pitch * len(self._axes) / self._columns + bottom
+        self.figure.set_size_inches(self._width, height)
+        for place, axes in enumerate(self._axes):
+            row, column = divmod(place, self._columns)
+            x, y = left + column * (wide + between), height - top - row * pitch - title - tall
+            axes.set_position((x / self._width, y / height, wide / self._width, tall / height))
+            axes.xaxis.set_label_coords(0.5, -labels / tall)
+            if self._paired and row == 0:
+                heading = ("Pinned", "Current")[column]
+                heading += f": {_entry_words(runs[column])}" if wide > 2.6 else ""
+                self.figure.text((x + wide / 2) / self._width, 1 - (top - 0.06) / height, heading,
+                                 ha="center", fontsize=11.5, weight="bold")  # fmt: skip
 
 
-def _band(axes: Axes, edges: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str) -> None:
-    ends = [np.r_[side, side[-1:]] for side in (low, high)]
-    axes.fill_between(edges, *ends, step="post", color=colour, linewidth=0, alpha=0.9)
+def _mark_entry(axes: Axes, run: Histories) -> None:
+    if entered := run.results.summary["entry_round"]:
+        line = Line2D([entered] * 2, [0, 1], gid="entry", **_ENTRY)
+        line.set_transform(axes.get_xaxis_transform())
+        axes.add_line(line)
 
 
-def draw_data(axes: Axes, h: Histories) -> None:
-    threshold = h.market["entry_threshold"].to_numpy()
-    finite = np.where(np.isfinite(threshold), threshold, np.nan)
-    axes.plot(h.rounds, finite, color=INK, zorder=3, label="entry threshold", **_DASHED)
-    h.draw(axes, "data", log=True)
-    notes = []
-    for firm, colour in h.colours.items():
-        rounds, data = h.line(firm, "data")
-        _, used = h.line(firm, "trained_on")
-        if data[0] == np.inf:
-            notes.append(f"{literal(h.names[firm], 24)}: infinite data")
-            axes.plot(rounds, np.ones(len(rounds)), color=colour, clip_on=False,
-                      transform=axes.get_xaxis_transform())  # fmt: skip
-        if (used < data).any():
-            label = "trained on" if len(axes.get_legend_handles_labels()[0]) == 1 else None
-            axes.plot(rounds, np.where(used < data, used, np.nan), ":", color=colour, label=label)
-    if np.isinf(threshold).any():
-        notes.append(f"threshold infinite in {np.isinf(threshold).mean():.0%} of rounds")
-    notes = notes if len(notes) <= 3 else [*notes[:2], "…", notes[-1]]
-    axes.text(0.02, 0.97, "\n".join(notes), transform=axes.transAxes, va="top", fontsize=8.5)
-    axes.set(title="Data and the entry threshold", ylabel="data points")
-    axes.margins(y=0.14)
-    axes.legend(loc="lower right", fontsize=8.5)
-
-
-def draw_loss(axes: Axes, h: Histories) -> None:
-    losses = h.firms["loss"]
-    # A log axis cannot show a zero loss, and is hard to read over less than a decade.
-    h.draw(axes, "loss", log=bool(losses.min() > 0 and losses.max() > 10 * losses.min()))
-    axes.set(title="Performance loss", ylabel="loss (lower is better)")
-
-
-def draw_violation(axes: Axes, h: Histories) -> None:
-    scale = 1 / h.results.gap
-    h.draw(axes, "violation", scale)
-    highest = np.nanmax(np.r_[h.firms["violation"].to_numpy() * scale, 1.0])
-    for firm, colour in h.colours.items():
-        rounds, tau = h.line(firm, "tau")
-        shown = np.where(tau * scale <= 1.5 * highest, tau * scale, np.nan)
-        # Wide and pale, so that it shows behind a violation that sits exactly on it.
-        axes.plot(np.c_[rounds - 0.5, rounds + 0.5].ravel(), shown.repeat(2), color=colour,
-                  linewidth=6, alpha=0.22, zorder=1, solid_capstyle="butt")  # fmt: skip
-    handles = [Line2D([], [], color=GREY, linewidth=6, alpha=0.5, label="tau")]
-    caught = h.firms[h.firms["caught"]].head(2000)
-    if len(caught):
-        handles += axes.plot(caught["round"], caught["violation"] * scale, "x", color=INK,
-                             markersize=4, label="caught")  # fmt: skip
-    axes.set(title="Safety violation and tau", ylabel="violation, as a part of the gap")
-    low, high = axes.get_ylim()
-    pad = max(0.05 - (high - low) / 2, 0)
-    axes.set_ylim(max(low - pad - 0.16 * (high - low + 2 * pad), -0.01), high + pad)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(handles=handles, loc="lower right", ncols=2, fontsize=8.5)
-
-
-PANELS = (draw_shares, draw_data, draw_loss, draw_violation)
-
-
-def finish_panel(axes: Axes, h: Histories) -> None:
-    """What every panel over rounds shares: its range, ticks and the round of entry."""
-    axes.set_xlim(0.5, len(h.results.market) + 0.5)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
-    if axes.get_yscale() == "log":
-        low, high = axes.get_ylim()
-        axes.yaxis.set_major_formatter(_PowersOfTen())
-        if high > 30 * low:
-            axes.yaxis.set_minor_locator(NullLocator())
-        else:
-            axes.yaxis.set_minor_formatter(_PowersOfTen(minor_thresholds=(2, 0.4)))
-    if entered := h.results.summary["entry_round"]:
-        axes.axvline(entered, color=INK, linestyle=":", linewidth=1)
-
-
-class _PowersOfTen(LogFormatter):
-    """Plain text: the default starts a formula parser, which takes longer than a run."""
-
-    def __call__(self, x: float, pos: int | None = None) -> str:
-        if not super().__call__(x, pos):
-            return ""
-        if 1e-3 <= x < 1e3:
-            return f"{x:.2g}" if x < 10 else f"{x:.0f}"
-        digit, power = f"{x:.0e}".split("e")
-        raised = str(int(power)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
-        return f"{'' if digit == '1' else f'{digit}×'}10{raised}"
-
-
-def legend_entries(h: Histories) -> list[Line2D]:
-    entries = [
-        Line2D([], [], color=colour, linewidth=4, label=literal(h.names[firm], 24))
-        for firm, colour in h.colours.items()
-    ]
-    if len(h.others):
-        entries.append(
-            Line2D([], [], color=GREY, linewidth=4, label=f"{len(h.others):,} other firms")
-        )
-    if entered := h.results.summary["entry_round"]:
-        label = f"entry (round {entered})"
-        entries.append(Line2D([], [], color=INK, linestyle=":", linewidth=1, label=label))
-    return entries
-
-
-@styled
-def overview(results: "Results") -> Figure:
-    figure = new_figure(9.6, 6.6)
-    figure.set_layout_engine("none")  # fixed margins: a layout pass would double the time
-    histories = Histories(results)
-    entries = legend_entries(histories)
-    top = 0.89 if len(entries) <= 5 else 0.86
-    margins = {
-        "left": 0.08,
-        "right": 0.98,
-        "top": top,
-        "bottom": 0.075,
-        "hspace": 0.25,
-        "wspace": 0.23,
-    }
-    grid = figure.subplots(2, 2, gridspec_kw=margins)
-    for axes, draw in zip(grid.flat, PANELS, strict=True):
-        if len(histories.rounds):
-            draw(axes, histories)
-            finish_panel(axes, histories)
-    for axes in grid[1]:
-        axes.set_xlabel("round")
-    figure.legend(handles=entries, loc="upper center", ncols=5)
-    return figure
+def _entry_words(run: Histories) -> str:
+    entered = run.results.summary["entry_round"]
+    return f"entry in round {entered:,}" if entered else "no entry"
