@@ -3,8 +3,10 @@
 import math
 from bisect import bisect_right
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -33,6 +35,7 @@ TRIALS = 30
 SIZES = (0.02, 0.1, 0.25, 0.5, 0.9, 1.0, 1.1, 2.0, 4.0)  # the default N, in units of the dimension
 STANDARD_ERRORS, ALLOWANCE = 4.0, 0.03  # agreement is within 4 standard errors plus 3%
 MOST_MEASUREMENTS = 10_000_000
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _DATA = Range(1, 1e15, "whole numbers from 1 to 1e15")
 _TRIALS = Range(2, 1e6, "a whole number from 2 to 1,000,000")
 _SEED = Range(0, 2**53, "a whole number from 0 to 2^53")
@@ -147,8 +150,16 @@ def _whole(name: str, value: float, allowed: Range) -> int:
     return int(checked)
 
 
+def _free_memory() -> float:
+    """In a container the machine may have far more free than this process is allowed."""
+    free = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):  # no container, or a limit of "max"
+        free = min(free, int(CONTAINER_LIMIT.read_text()) - psutil.Process().memory_info().rss)
+    return free
+
+
 def _check_memory(data: int, dim: int, fits: int) -> None:
-    free = 0.8 * psutil.virtual_memory().available
+    free = 0.8 * _free_memory()
     if (needed := bytes_needed(data, dim, fits)) <= free:
         return
 

@@ -1,0 +1,44 @@
+"""The options that name a technology, which `threshold` and `validate` share."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from marketsim.errors import InputError
+
+if TYPE_CHECKING:
+    from marketsim.experiments.entry_question import Question
+
+
+def _option(words: str) -> Any:
+    return typer.Option(help=words, rich_help_panel="Technology")
+
+
+OptionalScenario = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[SCENARIO]", help="A scenario file or shipped name, which the options override."
+    ),
+]
+Gamma = Annotated[float | None, _option("Eigenvalues fall as i^(-1-gamma). Default: 0.17.")]
+Delta = Annotated[float | None, _option("Alignments fall as i^(-delta). Default: 0.17.")]
+Rho = Annotated[float | None, _option("The correlation of the two objectives. Default: 0.5.")]
+Dim = Annotated[float | None, _option("The number of features.")]
+
+
+def pose(
+    scenario: str | None, settings: list[str] | None, allow_code: bool, options: Mapping[str, Any]
+) -> "Question":
+    """The scenario, if there is one, with the options that were given on top."""
+    from marketsim.experiments.entry_question import Question
+
+    loaded = None
+    if scenario is not None:
+        from marketsim.scenario.loading import load_scenario
+
+        loaded = load_scenario(scenario, settings, allow_code=allow_code)
+    elif settings:
+        raise InputError("--set changes a scenario. Name one, or use options such as --gamma.")
+    given = {name: value for name, value in options.items() if value is not None}
+    return Question(loaded).with_values(given)

@@ -1,0 +1,107 @@
+"""`marketsim validate`."""
+
+import math
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from marketsim.cli.shared import AllowCode, Force, OutFolder, Settings, print_table, progress_bar
+from marketsim.cli.technology import Delta, Dim, Gamma, OptionalScenario, Rho, pose
+from marketsim.errors import InputError
+from marketsim.words import number, percent
+
+if TYPE_CHECKING:
+    from marketsim.oracle.validation import Validation
+
+DEFAULT_DIM = 400
+_FILES = ("validation.csv", "validation.png")
+_MOST_ROWS_IN_FULL = 40
+
+
+def _listed(name: str, words: str) -> Any:
+    return typer.Option(name, metavar="A,B,...", help=words)
+
+
+def validate(
+    scenario: OptionalScenario = None,
+    gamma: Gamma = None,
+    delta: Delta = None,
+    rho: Rho = None,
+    dim: Dim = None,
+    data: Annotated[
+        list[str] | None, _listed("--data", "Sizes N. Default: around the dimension.")
+    ] = None,
+    alphas: Annotated[list[str] | None, _listed("--alpha", "Default: 0.6,0.9,1.")] = None,
+    ridges: Annotated[list[str] | None, _listed("--ridge", "Default: 1e-5,1e-3,0.1.")] = None,
+    trials: Annotated[int, typer.Option(help="Data sets of each size.")] = 30,
+    seed: Annotated[int, typer.Option(help="Fixes every draw.")] = 0,
+    out: OutFolder = None,
+    settings: Settings = None,
+    force: Force = False,
+    allow_code: AllowCode = False,
+) -> None:
+    """Check the oracle against real ridge fits, by default at dimension 400."""
+    from marketsim.oracle import validation
+    from marketsim.results import folder
+    from marketsim.results.csv import write_csv
+    from marketsim.views.style import png
+
+    options = {"gamma": gamma, "delta": delta, "rho": rho, "dim": dim}
+    question = pose(scenario, settings, allow_code, options)
+    if dim is None and math.isinf(question.tech.dim):
+        question = question.with_values({"dim": DEFAULT_DIM})
+    grid = {"data": ("--data", data), "alphas": ("--alpha", alphas), "ridges": ("--ridge", ridges)}
+    given: dict[str, Any] = {key: _numbers(*typed) for key, typed in grid.items() if typed[1]}
+    folder.check_folder(out, "validation", _FILES, force)
+    with progress_bar("Fitting") as progress:
+        result = validation.validate(
+            question.tech, **given, trials=trials, seed=seed, progress=progress
+        )
+    contents: list[folder.Content] = [partial(write_csv, result.table), png(result.plot())]
+    details = {"technology": repr(result.tech), "trials": trials, "seed": seed}
+    files = dict(zip(_FILES, contents, strict=True))
+    saved = folder.write_folder(
+        out, "validation", files, stem="validation", force=force, details=details
+    )
+    print_validation(result)
+    print(f"\nEvery value is in {saved / _FILES[0]}\nThe picture is {saved / _FILES[1]}")
+
+
+def print_validation(result: "Validation") -> None:
+    table = result.table
+    print(f"{result.tech!r}, {result.trials:,} trials of each size\n")
+    shown = table
+    if len(table) > _MOST_ROWS_IN_FULL:
+        print("At each size, the value that is furthest from the oracle:\n")
+        apart = table["difference"].abs().fillna(0).where(table["oracle"] < math.inf, math.inf)
+        shown = table.loc[apart.groupby(table["data"]).idxmax()]
+    print_table(
+        ["N", "alpha", "ridge", "quantity", "oracle", "fits", "std error", "off by", "agrees"],
+        (
+            [
+                *map(number, (row.data, row.alpha, row.ridge)),
+                row.quantity,
+                *map(number, (row.oracle, row.sampled)),
+                number(row.standard_error, 2),
+                percent(round(row.difference, 3)),
+                "yes" if row.agrees else "NO",
+            ]
+            for row in shown.itertuples()
+        ),
+    )
+    print(f"\n{table['agrees'].sum():,} of {len(table):,} values agree", end=" ")
+    print("within 4 standard errors plus 3%.")
+    if missed := table.loc[~table["agrees"], "data"].unique().tolist():
+        print(f"The others are at N = {'; '.join(map(number, missed))}.", end=" ")
+        print("The oracle is a large-N limit, least exact at small N and near the dimension.")
+
+
+def _numbers(option: str, typed: list[str] | None) -> list[float]:
+    pieces = ",".join(typed or ()).replace(",", " ").split()
+    try:
+        return [float(piece) for piece in pieces]
+    except ValueError:
+        raise InputError(
+            f"{option} takes numbers with commas between them, not '{' '.join(pieces):.60}'."
+        ) from None
