@@ -1,5 +1,227 @@
-"""Commands."""
+"""`marketsim sweep`, `replay`, `export` and `plot`."""
+
+import sys
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from marketsim.cli.market import print_results
+from marketsim.cli.shared import AllowCode, Force, OutFolder, Settings, print_table, progress_bar
+from marketsim.errors import InputError, MarketsimError
+from marketsim.words import counted, number
+
+if TYPE_CHECKING:
+    from marketsim.experiments.store import Store
+    from marketsim.experiments.stored import SweepResults
+
 commands = typer.Typer()
+_MOST_SHOWN = 12
+_SHOWN_MEASURES = ["cumulative_hhi", "entrant_share", "served", "user_loss", "user_violation"]
+
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        "--workers", help="Worker processes. Default: one a core, or none for a small job."
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."),
+]
+Design = Annotated[
+    Path | None,
+    typer.Option("--design", help="A CSV file of design points, with dotted paths as headers."),
+]
+SweepFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder that a sweep wrote.")]
+
+
+@commands.command()
+def sweep(
+    experiment: Annotated[
+        str,
+        typer.Argument(
+            metavar="EXPERIMENT", help="An experiment file, a shipped name, or a sweep's folder."
+        ),
+    ],
+    out: OutFolder = None,
+    design: Design = None,
+    settings: Settings = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the runs, time and disk needed, and stop.")
+    ] = False,
+    force: Force = False,
+    allow_code: AllowCode = False,
+) -> None:
+    """Play every run of an experiment. The same command resumes an unfinished sweep."""
+    from marketsim.experiments.loading import home_of, load_experiment
+    from marketsim.experiments.runner import Runner, open_store
+
+    with Runner(workers, scheduler) as runner:
+        loaded = load_experiment(experiment, settings, design=design, allow_code=allow_code)
+        store = open_store(loaded, out or home_of(experiment), force)
+        print(f"{loaded.name}: {loaded.describe()}")
+        if loaded.replications > 1 and not loaded.has_chance:
+            _note("Nothing in this scenario is left to chance, so its replications are all alike.")
+        if done := store.done_before():
+            print(f"{store.path} already holds {number(done)} of them.")
+        if dry_run:
+            _print_estimate(store, runner.workers, scheduler)
+            return
+        try:
+            with progress_bar("runs") as runner.progress:
+                results = runner.play(store)
+        except KeyboardInterrupt:
+            _note(f"Stopped. The finished runs are in {store.path}. The same command resumes.")
+            raise typer.Exit(130) from None
+    _print_means(results)
+    print(f"\nSaved in {results.folder}. Draw it with: marketsim plot {results.folder}")
+    if results.failed:
+        raise MarketsimError(_failures(results))
+
+
+def _note(text: object) -> None:
+    print(text, file=sys.stderr)
+
+
+def _print_estimate(store: "Store", workers: int, scheduler: str | None) -> None:
+    from marketsim.experiments import estimate
+    from marketsim.experiments.pools import usable_cores
+    from marketsim.experiments.runner import START_SECONDS
+
+    runs = store.experiment.size - store.done_before()
+    trial = estimate.estimate(store.experiment)
+    alone = runs * trial.seconds
+    shared = START_SECONDS + alone / min(workers, usable_cores(), runs or 1)
+    if scheduler:
+        time = f"{estimate.time_words(alone)} on one core, divided among the cluster's"
+    elif shared < alone:
+        time = f"{estimate.time_words(shared)} on {counted(workers, 'worker')}"
+    else:
+        time = f"{estimate.time_words(alone)}, in one process"
+    disk, free = runs * trial.size, estimate.free_space(store.path)
+    print(f"Time: about {time}")
+    print(f"Disk: about {estimate.disk_words(disk)}, of {estimate.disk_words(free)} free")
+    if trial.errors:
+        _note(f"{counted(len(trial.errors), 'trial run')} failed. The first: {trial.errors[0]}")
+    estimate.check_disk(store.experiment, runs, store.path, trial)
+
+
+def _print_means(results: "SweepResults") -> None:
+    from marketsim.experiments.means import policy_means
+    from marketsim.words import percent
+
+    means = policy_means(results, _SHOWN_MEASURES)
+    if means.empty:
+        return
+    print()
+    print_table(
+        ["mean by policy", "runs", "entry", *_SHOWN_MEASURES],
+        (
+            [str(policy), number(row["runs"]), percent(row["entered"])]
+            + [number(row[name]) for name in _SHOWN_MEASURES]
+            for policy, row in means.head(_MOST_SHOWN).iterrows()
+        ),
+    )
+    if len(means) > _MOST_SHOWN:
+        print(f"and {number(len(means) - _MOST_SHOWN)} more")
+
+
+def _failures(results: "SweepResults") -> str:
+    piece = next(p for p in results.pieces("runs", ["run", "error"]) if len(p.drop_null()))
+    first = piece.drop_null().slice(0, 1).to_pylist()[0]
+    return (
+        f"{number(results.failed)} of {counted(results.total, 'run')} failed. "
+        f"The first is run {first['run']}: {first['error']}\n"
+        "The error column of the runs table has each cause. The same command tries them again."
+    )
+
+
+def _open(path: Path, allow_code: bool = False) -> "SweepResults":
+    from marketsim.experiments.stored import SweepResults
+
+    results = SweepResults(path, allow_code=allow_code)
+    if results.missing:
+        _note(results.unfinished)
+    return results
+
+
+@commands.command()
+def replay(
+    folder: SweepFolder,
+    run: Annotated[int, typer.Argument(metavar="RUN", help="Its number in the runs table.")],
+    out: OutFolder = None,
+    force: Force = False,
+    allow_code: AllowCode = False,
+) -> None:
+    """Play one run of a sweep again, exactly, with its tables and picture."""
+    swept = _open(folder, allow_code)
+    with warnings.catch_warnings(record=True) as caught:
+        results = swept.replay(run)
+    saved = results.save(out, force=force)
+    chosen = swept.table("runs", ["policy", "replication", *swept.varied], [run])
+    for row in chosen.to_dict("records"):
+        print(*(f"{key} = {value}" for key, value in row.items()), sep="\n", end="\n\n")
+    print_results(results)
+    print(f"\nSaved in {saved}. The picture is {saved / 'overview.png'}")
+    for warning in caught:
+        _note(warning.message)
+
+
+@commands.command()
+def export(
+    folder: SweepFolder,
+    out: Annotated[
+        Path | None, typer.Option("--out", help="A folder, or one .csv file. Default: DIR.")
+    ] = None,
+    tables: Annotated[
+        list[str] | None, typer.Option("--table", help="runs, market or firms. Default: all.")
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Write a sweep's tables as CSV."""
+    for path in _open(folder).export(out, tables, force=force):
+        print(f"Wrote {path}")
+
+
+@commands.command()
+def plot(
+    folder: SweepFolder,
+    measure: Annotated[
+        str | None, typer.Option("--measure", help="A summary measure, or with --rounds a column.")
+    ] = None,
+    by: Annotated[
+        list[str] | None, typer.Option("--by", metavar="KEY", help="A varied key. Give one or two.")
+    ] = None,
+    policies: Annotated[
+        list[str] | None, typer.Option("--policy", help="A policy to draw. Default: all.")
+    ] = None,
+    rounds: Annotated[
+        bool, typer.Option("--rounds", help="Draw bands over the rounds, from the market table.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option("--out", help="A .png, .pdf or .svg file. Default: in DIR.")
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Draw a measure against one or two varied keys, or over the rounds."""
+    from marketsim.results.folder import safe_name, write_file
+    from marketsim.views.sweep_common import picture_bytes
+
+    results, keys = _open(folder), by or []
+    if rounds and len(keys) > 1:
+        raise InputError("--rounds takes at most one --by.")
+    if rounds:
+        figure = results.plot_rounds(measure, keys[0] if keys else None, policies or ())
+    else:
+        figure = results.plot(measure, keys, policies or ())
+    if out is None:
+        words = str(figure.get_label()).split("-")  # one by one, as a long name would be cut
+        out = folder / f"{'-'.join(map(safe_name, words))[:120]}.png"
+        results.save_derived({out.name: picture_bytes(figure, out)})
+    else:
+        write_file(out, picture_bytes(figure, out), force=force)
+    print(f"Wrote {out}")

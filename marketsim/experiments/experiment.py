@@ -1,0 +1,166 @@
+"""An experiment: policies × grid × points × replications, worked out one run at a time."""
+
+import hashlib
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from marketsim.experiments.points import Listed, Sample
+from marketsim.experiments.ranges import Range
+from marketsim.experiments.survey import Survey, take_survey, value_at
+from marketsim.scenario import paths
+from marketsim.scenario.document import Document
+from marketsim.scenario.paths import KeyPath, Tree
+from marketsim.scenario.schema import Scenario, build
+from marketsim.words import counted, number
+
+KEEP = ("rounds", "summary")
+OWN_POLICY = "base"  # the policy of an experiment that names none: the scenario's own regulator
+
+
+class Run(NamedTuple):
+    number: int
+    policy: str
+    point: int
+    replication: int
+    cell: int
+    seed: int
+    values: dict[str, Any]
+
+
+@dataclass(frozen=True, repr=False)
+class Experiment:
+    """Make one with `load_experiment`, and variants of it with `dataclasses.replace`.
+
+    Runs count from 0 by point, replication, grid cell and policy. The policy changes fastest, so
+    that the runs of an unfinished sweep are still paired.
+    """
+
+    base: Document
+    policies: Mapping[str, Tree]
+    grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    points: Sample | Listed | None = None
+    replications: int = 1
+    keep: str = "rounds"
+    seed: int = 0
+    source: str = "experiment"  # what messages call it
+
+    @property
+    def name(self) -> str:
+        return self.base.name
+
+    @cached_property
+    def cells(self) -> int:
+        return math.prod(len(values) for values in self.grid.values())
+
+    @property
+    def point_count(self) -> int:
+        return self.points.size if self.points else 1
+
+    @property
+    def size(self) -> int:
+        return len(self.policies) * self.cells * self.point_count * self.replications
+
+    @property
+    def varied(self) -> list[str]:
+        return [*self.grid, *(self.points.paths if self.points else ())]
+
+    @cached_property
+    def survey(self) -> Survey:
+        """Checks the design, and raises `InputError` at its first problem."""
+        return take_survey(self)
+
+    @property
+    def has_chance(self) -> bool:
+        return self.survey.has_chance
+
+    @cached_property
+    def families(self) -> dict[str, dict[str, Range]]:
+        """The policies that hold ranges, and those ranges by their path within the policy."""
+        levers = {name: dict(_ranges(table)) for name, table in self.policies.items()}
+        return {name: ranges for name, ranges in levers.items() if ranges}
+
+    def member(self, policy: str, levers: Mapping[str, Any]) -> Tree:
+        """One policy of a family."""
+        table = self.policies[policy]
+        for lever, value in levers.items():
+            table = paths.merge(table, paths.nest(lever, value))
+        return table
+
+    def cell(self, cell: int) -> dict[str, Any]:
+        """The grid's values in a cell. Its last key changes fastest."""
+        chosen = {}
+        for path, values in reversed(list(self.grid.items())):
+            cell, place = divmod(cell, len(values))
+            chosen[path] = values[place]
+        return dict(reversed(chosen.items()))
+
+    def run(self, number: int) -> Run:
+        rest, policy = divmod(number, len(self.policies))
+        rest, cell = divmod(rest, self.cells)
+        point, replication = divmod(rest, self.replications)
+        values, luck = self.cell(cell), point
+        if self.points:
+            values |= self.points.values(point, self.seed)
+            luck = self.points.luck_of(point)
+        digest = hashlib.blake2b(f"{self.seed}/{luck}/{replication}".encode(), digest_size=8)
+        seed = int.from_bytes(digest.digest()) >> 11  # 53 bits, which R and JavaScript hold exactly
+        return Run(number, self._names[policy], point, replication, cell, seed, values)
+
+    def scenario(self, run: int | Run) -> Scenario:
+        run = run if isinstance(run, Run) else self.run(int(run))
+        return build(self.document(run.policy, {**run.values, "seed": run.seed}))
+
+    def document(self, policy: str, values: Mapping[str, Any] | None = None) -> Document:
+        """The scenario under a policy, with those of the `values` that reach it."""
+        if policy not in self._documents:
+            bare = self.base.without("regulator")
+            self._documents[policy] = bare.overlay({"regulator": self.policies[policy]}, policy)
+        reaching = {k: v for k, v in (values or {}).items() if policy in self.reach(k)}
+        return self._documents[policy].with_values(reaching, self.source)
+
+    def reach(self, dotted: str) -> Mapping[str, Tree]:
+        """The policies that a varied path applies to: those with its table, if any has it."""
+        path = paths.split(dotted)
+        if path[0] != "regulator":
+            return self.policies
+        if dotted not in self._reaches:
+            table = path[1:3] if path[1:2] == ("rules",) else path[1:2]
+            holders = {k: v for k, v in self.policies.items() if value_at(v, table) is not None}
+            self._reaches[dotted] = holders or self.policies
+        return self._reaches[dotted]
+
+    def describe(self) -> str:
+        factors = [
+            f"{number(len(self.policies))} policies" if len(self.policies) > 1 else "",
+            counted(self.cells, "grid cell") if self.grid else "",
+            counted(self.point_count, "point") if self.points else "",
+            counted(self.replications, "replication") if self.replications > 1 else "",
+        ]
+        product = " × ".join(filter(None, factors))
+        return counted(self.size, "run") + (f" ({product})" if product else "")
+
+    def __repr__(self) -> str:
+        return f"<Experiment {self.name!r}: {self.describe()}>"
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return list(self.policies)
+
+    @cached_property
+    def _documents(self) -> dict[str, Document]:
+        return {}
+
+    @cached_property
+    def _reaches(self) -> dict[str, Mapping[str, Tree]]:
+        return {}
+
+
+def _ranges(table: Mapping[str, Any], at: KeyPath = ()) -> Iterator[tuple[str, Range]]:
+    for key, value in table.items():
+        if isinstance(value, Range):
+            yield paths.join((*at, key)), value
+        elif isinstance(value, Mapping):
+            yield from _ranges(value, (*at, key))

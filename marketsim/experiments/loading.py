@@ -1,0 +1,280 @@
+"""From an experiment file, or the folder of an earlier sweep, to a checked experiment."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field
+
+from marketsim.errors import InputError
+from marketsim.experiments import identity, survey
+from marketsim.experiments.experiment import KEEP, OWN_POLICY, Experiment
+from marketsim.experiments.points import METHODS, Listed, Sample, read_design
+from marketsim.experiments.ranges import Choices, Range, RangeSpec, StepsSpec, is_range
+from marketsim.results import folder
+from marketsim.scenario import paths
+from marketsim.scenario.document import Document
+from marketsim.scenario.loading import Overrides, Source, read_document
+from marketsim.scenario.paths import KeyPath, Tree
+from marketsim.scenario.sections import Name
+from marketsim.scenario.shipped import shipped_scenarios
+from marketsim.scenario.table import Table
+from marketsim.values import Number, OneOf, shown
+from marketsim.words import counted
+
+Count = Annotated[int, Number(1, survey.MOST_RUNS, whole=True)]
+Spec = TypeVar("Spec", bound=RangeSpec)
+_NAMED = ("firms", "rules", "segments")
+_GRID, _RANGES = ("experiment", "grid"), ("experiment", "sample", "ranges")
+
+
+class SampleSpec(Table):
+    size: Count
+    method: Annotated[str, OneOf(METHODS)] = "sobol"
+    ranges: dict[str, Any]
+
+
+class ExperimentSpec(Table):
+    replications: Count = 1
+    keep: Annotated[str, OneOf(KEEP)] = "rounds"
+    grid: dict[str, Any] = Field(default_factory=dict)
+    sample: SampleSpec | None = None
+    policies: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+
+
+class _Seeded(Table):
+    seed: Annotated[int, Number(0, 2**64, whole=True)]
+
+
+def load_experiment(
+    source: Source, overrides: Overrides = None, *, design: Any = None, allow_code: bool = False
+) -> Experiment:
+    """Loads and checks an experiment: a file, a shipped name, a dictionary, or a sweep's folder.
+
+    `overrides` and `allow_code` are as for `load_scenario`. `design` gives the points, as a CSV
+    file, a data frame or a dictionary of columns. A plain scenario is an experiment of one run.
+    """
+    points = None if design is None else read_design(design)
+    if (home := home_of(source)) is None:
+        document = read_document(source, overrides, allow_code=allow_code)
+        label = "experiment" if isinstance(source, Mapping) else os.fspath(source)
+    else:
+        manifest = identity.read_sweep_manifest(home)
+        label = str(home / identity.EXPERIMENT)
+        document = read_document(label, overrides, allow_code=allow_code)
+        document = replace(document, name=manifest["name"])
+        if points is None and identity.POINTS in manifest["files"]:
+            points = _stored_points(home / identity.POINTS)
+    experiment = _Reader(document, label).experiment(points)
+    if overrides:
+        _refuse_idle_overrides(experiment, document)
+    _ = experiment.survey
+    return experiment
+
+
+def home_of(source: Source) -> Path | None:
+    """The folder, where an experiment is named by the folder of its results."""
+    if isinstance(source, Mapping) or not os.path.lexists(Path(source, folder.MANIFEST)):
+        return None
+    # A shipped name stays one, even beside an earlier sweep that was saved under it.
+    return None if source in shipped_scenarios() else Path(source)
+
+
+def describe_experiment(
+    source: Source, overrides: Overrides = None, *, allow_code: bool = False
+) -> str:
+    """Checks an experiment, and says in one line what it holds."""
+    experiment = load_experiment(source, overrides, allow_code=allow_code)
+    if families := experiment.families:
+        levers = counted(sum(map(len, families.values())), "lever")
+        return f"a search over {levers} in {', '.join(families)}, for `marketsim frontier`"
+    varied = f", varying {', '.join(experiment.varied)}" if experiment.varied else ""
+    return f"an experiment of {experiment.describe()}{varied}"
+
+
+def _stored_points(path: Path) -> Listed:
+    try:
+        return Listed(**json.loads(path.read_bytes()), source=str(path))
+    except (OSError, ValueError, TypeError):
+        raise InputError(f"{path} is missing or damaged. Give the points with --design.") from None
+
+
+def _refuse_idle_overrides(experiment: Experiment, document: Document) -> None:
+    """An override that the design then replaces would change nothing, without a word."""
+    has_policies = survey.value_at(document.values, ("experiment", "policies"))
+    for source, values in document.layers:
+        if not source.endswith(("--set", "override")):
+            continue
+        if has_policies and "regulator" in values:
+            raise InputError(
+                f"{source}: each policy replaces [regulator], so this would change nothing. "
+                f"Set it in a policy, under experiment.policies.{next(iter(has_policies))}."
+            )
+        for dotted in experiment.varied:
+            if survey.value_at(values, paths.split(dotted)) is not None:
+                raise InputError(
+                    f"{source}: the experiment varies {dotted}, so this would change nothing. "
+                    f"Set experiment.grid.{dotted} or experiment.sample.ranges.{dotted} instead, "
+                    "to a list of values, or to false to stop varying it."
+                )
+
+
+class _Reader:
+    def __init__(self, document: Document, source: str) -> None:
+        self.document, self.source = document, source
+
+    def experiment(self, points: Sample | Listed | None) -> Experiment:
+        document, spec = self.document, ExperimentSpec()
+        if document.values.get("experiment", False) is not False:
+            spec = document.validate(ExperimentSpec, within=("experiment",))
+        if spec.sample and points:
+            raise document.error(
+                ("experiment", "sample"),
+                "and --design both give the points. Drop one: --set experiment.sample=false.",
+            ) from None
+        axes = {path: self._axis(at, StepsSpec) for path, at in self._axes(_GRID).items()}
+        if spec.sample:
+            points = self._sample(spec.sample)
+        own = {OWN_POLICY: document.values.get("regulator") or {}}
+        policies = {name: self._policy(name, table) for name, table in spec.policies.items()}
+        seeded = replace(document, values={"seed": document.values.get("seed", 0)})
+        draft = Experiment(
+            base=document.without("experiment"),
+            policies=policies or own,
+            grid={
+                k: v.range().steps(v.steps) if isinstance(v, StepsSpec) else v
+                for k, v in axes.items()
+            },
+            points=points,
+            replications=spec.replications,
+            keep=spec.keep,
+            seed=seeded.validate(_Seeded).seed,
+            source=self.source,
+        )
+        survey.check_size(draft)
+        survey.check_paths(draft)
+        return self._with_whole_numbers(draft, axes)
+
+    def _sample(self, spec: SampleSpec) -> Sample:
+        axes = {path: self._axis(at, RangeSpec) for path, at in self._axes(_RANGES).items()}
+        if not axes:
+            raise self.document.error(_RANGES, "is empty. Give it a key and its range.")
+        ranges = {k: v.range() if isinstance(v, RangeSpec) else Choices(v) for k, v in axes.items()}
+        return Sample(ranges, spec.size, spec.method)
+
+    def _axes(self, table: KeyPath) -> dict[str, KeyPath]:
+        """Each varied path, and where its values are. The last file or override to set one wins."""
+        axes: dict[str, KeyPath] = {}
+        for source, layer in self.document.layers:
+            seen = set()
+            for at, value in _leaves(survey.value_at(layer, table), table):
+                try:
+                    path = paths.join(p for key in at[len(table) :] for p in paths.split(key))
+                except InputError as error:
+                    raise InputError(f"{source}: in {paths.join(table)}, {error}") from None
+                path = self._respelt(path, at[len(table) :])
+                if path in seen:
+                    raise InputError(f"{source}: {paths.join(table)} has {path} twice. Keep one.")
+                seen.add(path)
+                if value is False:
+                    axes.pop(path, None)
+                elif survey.value_at(self.document.values, at) is not None:
+                    axes[path] = at
+        return axes
+
+    def _respelt(self, path: str, keys: KeyPath) -> str:
+        """In `firms."v4.5".data`, written bare, the dot within the name separates nothing."""
+        return (
+            paths.join(keys)
+            if any(k in _NAMED for k in keys[:-2]) and "." not in keys[-1]
+            else path
+        )
+
+    def _axis(self, at: KeyPath, spec: type[Spec]) -> Spec | tuple[Any, ...]:
+        given = survey.value_at(self.document.values, at)
+        if is_range(given):
+            return self.document.validate(spec, within=at)
+        if isinstance(given, str | Mapping) or not hasattr(given, "__len__"):
+            steps = ", steps = 4" if spec is StepsSpec else ""
+            raise self.document.error(
+                at,
+                "must be a list such as [0.1, 0.2], or a range such as "
+                f"{{ from = 0.1, to = 0.4{steps} }}, not {shown(given)}.",
+            )
+        values = tuple(given.tolist() if hasattr(given, "tolist") else given)
+        if not values:
+            raise self.document.error(at, "is an empty list. Give it a value, or remove it.")
+        return values
+
+    def _policy(self, name: str, given: Tree) -> Tree:
+        table: Tree = {}
+        for key in given:
+            value = self._with_ranges(("experiment", "policies", name, key))
+            table = paths.merge(table, paths.nest(key, value))
+        return table
+
+    def _with_ranges(self, at: KeyPath) -> Any:
+        value = survey.value_at(self.document.values, at)
+        if is_range(value):
+            return self.document.validate(RangeSpec, within=at).range()
+        if isinstance(value, Mapping):
+            return {key: self._with_ranges((*at, key)) for key in value}
+        return value
+
+    def _with_whole_numbers(self, e: Experiment, axes: Mapping[str, Any]) -> Experiment:
+        """Rounds the ranges of keys that take whole numbers, which a built scenario shows."""
+        sampled = dict(e.points.ranges) if isinstance(e.points, Sample) else {}
+        values = e.cell(0) | {path: span.at(0) for path, span in sampled.items()}
+        if isinstance(e.points, Listed):
+            values |= e.points.values(0, e.seed)
+        lowest = {
+            name: e.member(name, {k: v.at(0) for k, v in e.families.get(name, {}).items()})
+            for name in e.policies
+        }
+        plain, built = replace(e, policies=lowest), {}
+
+        def fitted(span: Any, dotted: str, policy: str | None = None) -> Any:
+            if not isinstance(span, Range) or span.percent:
+                return span
+            policy = policy or next(iter(e.reach(dotted)))
+            if policy not in built:
+                built[policy] = survey.probe(plain, policy, values, 0).to_dict()
+            whole = type(survey.value_at(built[policy], paths.split(dotted))) is int
+            return replace(span, whole=True) if whole else span
+
+        grid = dict(e.grid)
+        for path, axis in axes.items():
+            if isinstance(axis, StepsSpec):
+                grid[path] = fitted(axis.range(), path).steps(axis.steps)
+            self._refuse_repeats(path, grid[path], isinstance(axis, StepsSpec))
+        policies = dict(e.policies)
+        for name, levers in e.families.items():
+            fits = {k: fitted(v, f"regulator.{k}", name) for k, v in levers.items()}
+            policies[name] = e.member(name, fits)
+        points = e.points
+        if isinstance(points, Sample):
+            points = replace(points, ranges={k: fitted(v, k) for k, v in sampled.items()})
+        return replace(e, grid=grid, policies=policies, points=points)
+
+    def _refuse_repeats(self, path: str, values: Any, stepped: bool) -> None:
+        seen = set()
+        for value in values:
+            mark = value if type(value) in (int, float) else repr(value)
+            if mark in seen:
+                remedy = "Use fewer steps." if stepped else "Keep one, and use replications."
+                raise InputError(
+                    f"{self.source}: experiment.grid gives {path} the value {shown(value)} twice. "
+                    f"{remedy}"
+                )
+            seen.add(mark)
+
+
+def _leaves(tree: Any, at: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
+    for key, value in tree.items() if isinstance(tree, Mapping) else ():
+        if isinstance(value, Mapping) and value and not is_range(value):
+            yield from _leaves(value, (*at, key))
+        else:
+            yield (*at, key), value

@@ -1,0 +1,180 @@
+"""Runs experiments: in this process, on local workers, or on a Dask cluster."""
+
+import errno
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from marketsim.errors import InputError, MarketsimError
+from marketsim.experiments.backlog import Backlog, Batch
+from marketsim.experiments.chunk import Chunk, failed_chunk
+from marketsim.experiments.cluster import Cluster
+from marketsim.experiments.estimate import check_disk
+from marketsim.experiments.experiment import Experiment, Run
+from marketsim.experiments.loading import home_of, load_experiment
+from marketsim.experiments.pools import LocalWorkers, Pool, ThisProcess, usable_cores
+from marketsim.experiments.store import Store
+from marketsim.experiments.stored import SweepResults
+from marketsim.scenario.loading import Overrides, Source
+from marketsim.scenario.schema import Scenario
+from marketsim.values import Number
+
+Progress = Callable[[int, int], object]
+Folder = str | os.PathLike[str]
+MOST_WORKERS = 1024
+START_SECONDS = 2.0  # about what it takes a worker to start
+_SURELY_LONG = 1_500_000  # firm-rounds that are worth workers without a trial
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_DIED = "The worker process died in this run, twice. It may have run out of memory, or crashed."
+
+
+def sweep(
+    experiment: Experiment | Scenario | Source,
+    out: Folder | None = None,
+    *,
+    overrides: Overrides = None,
+    design: Any = None,
+    workers: int | None = None,
+    scheduler: Any = None,
+    force: bool = False,
+    allow_code: bool = False,
+    progress: Progress | None = None,
+) -> SweepResults:
+    """Plays every run of an experiment into the folder `out`, or resumes the sweep there.
+
+    A run that raises is recorded, and counted in the results' `failed`. See `load_experiment`
+    for what `experiment`, `overrides` and `design` may be, and `Runner` for the rest.
+    """
+    if isinstance(experiment, Scenario):
+        raise InputError("sweep takes an experiment's file or dictionary, not a loaded scenario.")
+    if not isinstance(experiment, Experiment):
+        out = home_of(experiment) if out is None else out
+        experiment = load_experiment(experiment, overrides, design=design, allow_code=allow_code)
+    elif overrides or design is not None:
+        raise InputError("The experiment is loaded. Give overrides or design to load_experiment.")
+    with Runner(workers, scheduler, progress) as runner:
+        return runner.sweep(experiment, out, force=force)
+
+
+class Runner:
+    """Workers that stay ready from one sweep to the next. Use it in a `with` block.
+
+    With `workers=None` it starts one for each core, once there is enough work to repay that.
+    `workers=1` stays in this process. `scheduler` is a Dask scheduler's address, or a
+    `dask.distributed.Client`. `progress` is called with the runs done and the total.
+    """
+
+    def __init__(
+        self, workers: int | None = None, scheduler: Any = None, progress: Progress | None = None
+    ) -> None:
+        if workers is not None and scheduler is not None:
+            raise InputError("--workers and --scheduler contradict each other. Give one.")
+        try:
+            count: Any = Number(1, MOST_WORKERS, whole=True).read(
+                min(usable_cores(), MOST_WORKERS) if workers is None else workers
+            )
+        except ValueError as error:
+            raise InputError(f"--workers {error}") from None
+        self.workers, self.progress = count, progress
+        self._pool: Pool = ThisProcess()
+        self._may_grow = workers is None and scheduler is None and count > 1
+        self._seconds_here = 0.0
+        if scheduler is not None:
+            self._pool = Cluster(scheduler)
+        elif workers is not None and count > 1:
+            self._pool = LocalWorkers(count)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.close()
+
+    def sweep(
+        self, experiment: Experiment, out: Folder | None = None, *, force: bool = False
+    ) -> SweepResults:
+        """Plays what `out` still lacks. By default that is a folder under results/."""
+        return self.play(open_store(experiment, out, force))
+
+    def play(self, store: Store) -> SweepResults:
+        experiment = store.experiment
+        check_disk(experiment, experiment.size - store.done_before(), store.path)
+        self._pool.begin(experiment)
+        try:
+            with store.open() as pending:
+                self._drain(Backlog(pending), store)
+        except BaseException as error:
+            self._pool.close()
+            if isinstance(error, OSError) and error.errno in _NO_ROOM:
+                raise MarketsimError(
+                    f"No room is left to write in {store.path} ({error.strerror}). The finished "
+                    "runs are kept. Free some space, then repeat the command to resume."
+                ) from None
+            raise
+        return SweepResults(store.path, experiment=experiment)
+
+    def _drain(self, backlog: Backlog, store: Store) -> None:
+        experiment, total, held = store.experiment, store.experiment.size, 0
+        unsaved: list[tuple[Sequence[Run], Chunk]] = []
+        while True:
+            self._grow_if_worth_it(backlog, experiment)
+            # Workers get their next chunks first, so that none waits for the disk.
+            while backlog.waiting and held < (slots := self._pool.slots):
+                batch = backlog.take(slots)
+                runs = [experiment.run(number) for number in batch.numbers]
+                self._pool.submit((batch, runs), runs, 2 * backlog.chunk_seconds(slots))
+                held += 1
+            while unsaved:
+                store.add(*unsaved.pop())
+            if self.progress:
+                self.progress(total - backlog.left, total)
+            if not held:
+                return
+            for (batch, runs), chunk in self._pool.collect():
+                held -= 1
+                if chunk := self._settle(backlog, batch, chunk, experiment):
+                    unsaved.append((runs[: len(chunk.errors)], chunk))
+
+    def _settle(
+        self, backlog: Backlog, batch: Batch, chunk: Chunk | None, experiment: Experiment
+    ) -> Chunk | None:
+        if chunk is None:
+            if backlog.retry(batch, self._pool.slots):
+                return None
+            chunk = failed_chunk(experiment, _DIED)
+        backlog.finished(batch, chunk)
+        self._seconds_here += chunk.seconds
+        return chunk
+
+    def _grow_if_worth_it(self, backlog: Backlog, experiment: Experiment) -> None:
+        if not self._may_grow or backlog.waiting < 2:
+            return
+        # Time already spent counts: many small sweeps in a row repay workers too.
+        seconds = self._seconds_here + backlog.waiting * backlog.seconds_per_run
+        if repays_workers(seconds, self.workers) or (
+            backlog.waiting * experiment.survey.rows > _SURELY_LONG
+        ):
+            self._may_grow, pool = False, LocalWorkers(self.workers)
+            try:
+                pool.begin(experiment)
+            except InputError:  # its callables cannot be sent, and nobody asked for workers
+                return
+            self._pool = pool
+
+
+def repays_workers(seconds: float, workers: int) -> bool:
+    return seconds > START_SECONDS + seconds / workers
+
+
+def open_store(experiment: Experiment, out: Folder | None, force: bool) -> Store:
+    """Checks the experiment and its folder, and writes nothing."""
+    for policy, levers in experiment.families.items():
+        lever = next(iter(levers))
+        raise InputError(
+            f"{experiment.source}: policy '{policy}' has a range for {lever}, which makes it a "
+            "family. Search it with `marketsim frontier`. To sweep it, give it one value, and "
+            f'list "regulator.{lever}" in [experiment.grid].'
+        )
+    _ = experiment.survey
+    return Store(experiment, None if out is None else Path(out), force)

@@ -1,0 +1,201 @@
+"""Checks a design before any run starts, by building the scenarios most likely to be refused.
+
+A large design cannot be built run by run, so it is probed at its edges: every policy, each
+key's extreme and unusual values, the corners where two keys meet, and its first points.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations, islice, product
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from marketsim.errors import InputError, suggest
+from marketsim.experiments.points import MOST_LATIN_VALUES, Listed, Sample
+from marketsim.experiments.ranges import Choices
+from marketsim.scenario import paths
+from marketsim.scenario.paths import KeyPath
+from marketsim.scenario.schema import Scenario, build
+from marketsim.values import shown
+
+if TYPE_CHECKING:
+    from marketsim.experiments.experiment import Experiment
+
+MOST_RUNS = 10_000_000
+MOST_VARIED = 200
+_MOST_PROBES = 1000
+_MOST_SPECTRA = 24  # a new technology costs as much as a whole run
+_MOST_POLICIES_PROBED = 8
+_NAMED_TABLES = (("firms",), ("users", "segments"), ("regulator", "rules"))
+Values = dict[str, Any]
+
+
+class Survey(NamedTuple):
+    has_chance: bool
+    rounds: int  # the most in any run
+    rows: float  # the most firm-rounds in any run, were no firm to exit
+    gap: float  # that of the first run
+
+
+def value_at(tree: Any, path: KeyPath) -> Any:
+    for key in path:
+        tree = tree.get(key) if isinstance(tree, Mapping) else None
+    return tree
+
+
+def take_survey(experiment: "Experiment") -> Survey:
+    check_size(experiment)
+    check_paths(experiment)
+    has_chance, rounds, rows, gap = False, 0, 0.0, None
+    for scenario in _scenarios(_with_family_ends(experiment)):
+        arrivals = scenario.entry.rate * scenario.rounds / 2 if scenario.entry else 0
+        has_chance = has_chance or scenario.has_chance
+        rounds = max(rounds, scenario.rounds)
+        rows = max(rows, scenario.rounds * (len(scenario.members) + arrivals))
+        gap = scenario.tech.gap if gap is None else gap
+    return Survey(has_chance, rounds, rows, gap or 0.0)
+
+
+def check_size(e: "Experiment") -> None:
+    latin = isinstance(e.points, Sample) and e.points.method == "latin"
+    drawn = e.point_count * (len(e.varied) - len(e.grid))
+    if not e.size:
+        raise InputError(f"{e.source} has no runs: a policy, a value or a point is missing.")
+    for size, most, what, remedy in (
+        (len(e.varied), MOST_VARIED, "varied keys", "Vary fewer."),
+        (e.size, MOST_RUNS, "runs", "Use fewer steps, points or replications, or split it."),
+        (latin * drawn, MOST_LATIN_VALUES, "Latin values (points × keys)", 'Use "sobol".'),
+    ):
+        if size > most:
+            raise InputError(f"{e.source} has {size:,} {what}. The limit is {most:,}. {remedy}")
+
+
+def check_paths(e: "Experiment") -> None:
+    listed = e.points if isinstance(e.points, Listed) else None
+    for dotted in e.varied:
+        path = paths.split(dotted)
+        source = listed.source if listed and dotted in listed.columns else e.source
+        if e.varied.count(dotted) > 1:
+            raise InputError(f"{source}: {dotted} is in the grid and in the points. Remove one.")
+        if path[0] == "seed":
+            raise InputError(f"{source}: seed cannot be varied. Set experiment.replications.")
+        for table in _NAMED_TABLES:
+            if path[: len(table)] != table or len(path) < len(table) + 2:
+                continue
+            trees = [{"regulator": policy} for policy in e.policies.values()]
+            found = [
+                value_at(tree, table) for tree in (trees if "rules" in table else [e.base.values])
+            ]
+            names = [name for named in found if isinstance(named, Mapping) for name in named]
+            if (name := path[len(table)]) not in names:
+                where = "the policies'" if "rules" in table else "the"
+                raise InputError(
+                    f"{source}: {dotted} matches nothing: '{name}' is not among {where} "
+                    f"{table[-1]}. {suggest(name, names)}"
+                )
+
+
+def _with_family_ends(e: "Experiment") -> "Experiment":
+    """Stands each family's members at the ends of its ranges in for it."""
+    policies = dict(e.policies)
+    for name, levers in e.families.items():
+        policies[name] = e.member(name, {lever: span.at(0) for lever, span in levers.items()})
+        top = e.member(name, {lever: span.at(1) for lever, span in levers.items()})
+        policies[f"{name} (top of its ranges)"] = top
+    return replace(e, policies=policies) if e.families else e
+
+
+def _scenarios(e: "Experiment") -> Iterator[Scenario]:
+    first = e.run(0).values
+    for policy in e.policies:
+        yield probe(e, policy, first, 0)
+    # Other policies rarely change what the rest of the scenario may be, and there can be many.
+    steering = [path for path in e.varied if path.startswith("regulator")]
+    policies = [next(iter(e.policies)), *(name for path in steering for name in e.reach(path))]
+    policies = list(dict.fromkeys([*policies, *e.policies]))[:_MOST_POLICIES_PROBED]
+    for values, point in _edges(e, first):
+        for policy in policies:
+            yield probe(e, policy, values, point)
+
+
+def probe(e: "Experiment", policy: str, values: Values, point: int) -> Scenario:
+    """Builds one scenario, and blames the experiment for any problem."""
+    try:
+        return build(e.document(policy, values))
+    except InputError as error:
+        message = str(error)
+    source, _, problem = message.partition(": ")
+    for blamed in (e.source, policy):
+        if message.startswith(f"{blamed}: "):
+            source, problem = e.source, message.removeprefix(f"{blamed}: ")
+    key = problem.partition(" ")[0]
+    related = [path for path in values if f"{path}.".startswith(f"{key}.")]
+    if isinstance(e.points, Listed) and (set(related) & set(e.points.columns) or point):
+        source = f"{e.points.source}, data row {point + 1}"
+    if key.startswith("regulator") and list(e.policies.values()) != [
+        e.base.values.get("regulator")
+    ]:
+        source += f", policy '{policy}'"
+    if values and key not in values and (related or values != e.run(0).values):
+        shown_values = (f"{path} = {shown(value)}" for path, value in islice(values.items(), 8))
+        problem += f" That is with {', '.join(shown_values)}."
+    raise InputError(f"{source}: {problem}")
+
+
+def _edges(e: "Experiment", first: Values) -> Iterator[tuple[Values, int]]:
+    costly = any(path.startswith("technology") for path in e.varied)
+    most = _MOST_SPECTRA if costly else _MOST_PROBES // min(len(e.policies), _MOST_POLICIES_PROBED)
+    free: dict[str, Sequence[Any]] = {
+        path: [values[place] for place in _telling(values)] for path, values in e.grid.items()
+    }
+    if isinstance(e.points, Sample):
+        for path, span in e.points.ranges.items():
+            free[path] = span.options if isinstance(span, Choices) else [span.at(0), span.at(1)]
+    for path, values in free.items():
+        yield from ((first | {path: value}, 0) for value in values)
+    corners = (
+        first | {one: a, other: b}
+        for one, other in combinations(free, 2)
+        if _may_clash(one, other)
+        for a, b in product(free[one][:2], free[other][:2])
+    )
+    yield from ((values, 0) for values in islice(corners, _MOST_PROBES))
+    yield from ((first | e.cell(cell), 0) for cell in range(1, min(e.cells, most)))
+    if isinstance(e.points, Listed):  # its columns go together, so only real rows are probed
+        telling = {row for column in e.points.columns.values() for row in _telling(column)}
+        for row in sorted(telling.union(range(min(e.points.size, most)))):
+            yield first | e.points.values(row, e.seed), row
+
+
+def _may_clash(one: str, other: str) -> bool:
+    """Keys in one part of a scenario can contradict each other, and `rounds` adds to its size."""
+    parts = paths.split(one)[0], paths.split(other)[0]
+    return "rounds" in parts or parts[0] == parts[1] != "technology"
+
+
+def _telling(values: Sequence[Any]) -> list[int]:
+    """The places of the least and greatest values, then of one of each other kind."""
+    ends: dict[Any, list[tuple[float, int]]] = {}
+    for place, value in enumerate(values):
+        kind, size = _kind_and_size(value)
+        entry = size, place
+        span = ends.setdefault(kind, [entry, entry])
+        if size < span[0][0]:
+            span[0] = entry
+        elif size > span[1][0]:
+            span[1] = entry
+    numbers = sorted(end for kind, span in ends.items() if isinstance(kind, tuple) for end in span)
+    extremes = [place for _, place in numbers[:1] + numbers[-1:]]
+    others = [place for span in ends.values() for _, place in span]
+    return list(dict.fromkeys(extremes + others))
+
+
+def _kind_and_size(value: Any) -> tuple[Any, float]:
+    percent = isinstance(value, str) and value.endswith("%")
+    try:
+        size = float(value[:-1] if percent else value)
+    except (ValueError, TypeError, OverflowError):
+        return repr(value), 0.0
+    if isinstance(value, bool) or not abs(size) < 1e300:
+        return repr(value), 0.0
+    # A tau from 10 to 100 can be refused, as a percentage without its sign.
+    return (percent, size.is_integer(), 10 <= size <= 100, 0 < size < 1), size
