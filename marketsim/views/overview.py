@@ -71,7 +71,9 @@ class Sheet:
             )  # fmt: skip
             axes.xaxis.set_major_formatter("{x:,.0f}")
             axes.tick_params(bottom=False, left=False, labelleft=not second)
-            axes.spines[["left", "bottom"]].set_color(GREY)
+            axes.xaxis.grid(False)
+            axes.spines["left"].set_visible(False)
+            axes.spines["bottom"].set_color(GREY)
 
     @styled
     def show(self, runs: Sequence[Histories]) -> Figure:

@@ -149,7 +149,7 @@ def _share_band(pane: Pane) -> None:
     else:
         return
     if np.ptp(ends, axis=0).max() > 0.005:
-        pane.areas("band", ends[0], ends[1], facecolor=to_rgba("white", 0.4), linewidth=0)
+        pane.areas("band", ends[0], ends[1], facecolor=to_rgba(INK, 0.3), linewidth=0)
         pane.lines("band-ends", ends[:, 0], steps=True, color=INK, linewidth=0.5)
         pane.note(f"band: {whose}")
 

@@ -51,13 +51,20 @@ class Scale:
             return "0"
         if self.percent:
             return f"{100 * value:.4g}%"
-        # Plain text: matplotlib's own labels start a formula parser, which outlasts a run.
-        if value == 0 or 0.999e-3 < (value if self.log else self.high) < 9999.5:
+        if self.log or value == 0:
+            return power_label(value)
+        if 1e-3 < self.high < 1e4:
             return f"{value:,.4g}"
-        digits, power = (float(part) for part in f"{value:.2e}".split("e"))
-        if not self.log:  # with several digits, the shorter form
-            return f"{digits:g}e{power:g}"
-        return f"{digits:g}×10".removeprefix("1×") + f"{power:g}".translate(_RAISED)
+        digits, power = f"{value:.2e}".split("e")  # with several digits, the shorter form
+        return f"{float(digits):g}e{int(power)}"
+
+
+def power_label(value: float) -> str:
+    """Plain text: matplotlib's own labels start a formula parser, which outlasts a run."""
+    if value == 0 or 0.999e-3 < value < 9999.5:
+        return f"{value:,.4g}"
+    digits, power = f"{value:.2e}".split("e")
+    return f"{float(digits):g}×10".removeprefix("1×") + str(int(power)).translate(_RAISED)
 
 
 class _Ticks(Locator):

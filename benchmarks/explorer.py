@@ -1,0 +1,112 @@
+"""The explorer, timed inside Chromium: from releasing a slider to the frame that shows its run."""
+
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from playwright.sync_api import Browser, Page, sync_playwright
+from timing import Row, best_time
+
+import marketsim as ms
+from marketsim.views.style import png
+
+TAU = "regulator.rules.paper.tau"
+DRAGS = 9
+# Resolves with the time from the next release to the first frame after `text` shows the value.
+_STOPWATCH = """([key, view, text]) => {
+  const box = document.querySelector(`.bench:not([hidden]) [data-key="${key}"] [type=text]`);
+  window.lap = new Promise((done) => addEventListener("pointerup", ({ timeStamp }) => {
+    const look = () => {
+      const shown = document.querySelector(view).textContent;
+      if (text.every((part) => shown.includes(part.replace("VALUE", box.value)))) {
+        setTimeout(() => done((performance.now() - timeStamp) / 1000));  // after the paint
+      } else requestAnimationFrame(look);
+    };
+    requestAnimationFrame(look);
+  }, { once: true }));
+}"""
+
+
+def _settings(firms: int) -> list[str]:
+    """Every firm has its own history, so that no best response is shared."""
+    entrants = f"firms.entrant.count={firms - 1}"
+    return ["rounds=100", entrants, "firms.entrant.growth_noise=0.1", "users.noise=0.02"]
+
+
+@contextmanager
+def _explorer(browser: Browser, firms: int) -> Iterator[Page]:
+    line = [sys.executable, "-m", "marketsim", "explore", "--port", "0", "--no-browser"]
+    line += [f"--set={setting}" for setting in _settings(firms)]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            with browser.new_page(viewport={"width": 1440, "height": 820}) as page:
+                page.goto(re.search(r"http\S+", server.stdout.readline())[0])
+                page.wait_for_selector("#market_view svg")
+                yield page
+        finally:
+            server.terminate()
+
+
+def _drags(page: Page, key: str, view: str, *text: str, drags: int = DRAGS) -> list[float]:
+    """Each drag is let go while still moving, so that an earlier value is being drawn."""
+    track = page.locator(f'[data-key="{key}"] [type=range]:visible').bounding_box()
+    y, times = track["y"] + track["height"] / 2, []
+    for drag in range(drags):
+        page.wait_for_selector(f"{view}[aria-busy=false]")
+        page.evaluate(_STOPWATCH, [key, view, text])
+        page.mouse.move(track["x"] + 0.3 * track["width"], y)
+        page.mouse.down()
+        page.mouse.move(track["x"] + (0.5 + 0.025 * drag) * track["width"], y, steps=12 + drag)
+        page.mouse.up()
+        times.append(page.evaluate("window.lap"))
+    return times
+
+
+def _row(work: str, times: list[float], target: bool = False) -> Row:
+    median = statistics.median(times)
+    work = f"Explorer: {work} (median of {len(times)}; slowest {1e3 * max(times):.0f} ms)"
+    return Row(work, median, median / 0.3, "of 300 ms", at_most=1) if target else Row(work, median)
+
+
+def measure() -> Iterator[Row]:
+    for firms in (10, 100):
+        results = ms.run(ms.load_scenario("entry", _settings(firms)))
+        seconds = best_time(lambda results=results: png(results.plot()), 3)
+        yield Row(f"`results.plot()` saved as a PNG, {firms} firms, 100 rounds", seconds)
+    if not (chromium := shutil.which("chromium")):
+        raise SystemExit("The explorer's benchmark needs `chromium` on PATH.")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-background-networking"]
+        )
+        for firms in (10, 100):
+            size, usual, start = f"{firms} firms, 100 rounds", firms == 10, time.perf_counter()
+            with _explorer(browser, firms) as page:
+                started = time.perf_counter() - start
+                yield Row(f"`marketsim explore` to its first picture, {size}", started)
+                market = partial(_drags, page, TAU, "#market_view", "→ VALUE")
+                yield _row(
+                    f"slider to redrawn page, {size}", market(drags=DRAGS if usual else 3), usual
+                )
+                yield _row(f"slider to bands of 20 seeds, {size}", market("20 seeds", drags=3))
+                if not usual:
+                    continue
+                page.click("[data-action=reset]")
+                page.click("[data-action=pin]")
+                page.wait_for_selector("#market_view :text('Pinned: entry')")
+                yield _row(f"slider to redrawn page, beside a pinned run, {size}", market(), True)
+                page.click("[data-tab=barrier]")
+                page.wait_for_selector("#barrier_view svg")
+                times = _drags(page, "rivals.incumbent_tau", "#barrier_view", "VALUE")
+                yield _row("slider to both entry-barrier curves", times)
+
+
+if __name__ == "__main__":
+    for row in measure():
+        print(row)

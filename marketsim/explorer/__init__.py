@@ -1,0 +1,1 @@
+"""The explorer: a page in the browser that edits scenarios and shows what they do."""

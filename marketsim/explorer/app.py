@@ -1,0 +1,33 @@
+"""The page, and the Shiny app that serves it."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import matplotlib
+from shiny import App, Inputs, Outputs, Session, ui
+
+from marketsim.errors import MarketsimError
+from marketsim.explorer.barrier_tab import BarrierTab
+from marketsim.explorer.library import Library
+from marketsim.explorer.market_tab import MarketTab
+from marketsim.explorer.visit import Visit
+
+_ASSETS = {
+    "/www": Path(__file__).parent / "www",
+    # The browser sets the pictures' text, in the font that they were laid out for.
+    "/fonts": Path(matplotlib.get_data_path(), "fonts", "ttf"),
+}
+
+
+def make_app(library: Callable[[], Library]) -> App:
+    def server(input: Inputs, output: Outputs, session: Session) -> None:
+        try:
+            listed, problem = library(), ""
+        except MarketsimError as error:  # its files have gone since the start
+            listed, problem = Library(), str(error)
+        visit = Visit(session, listed, problem)
+        MarketTab(visit)
+        BarrierTab(visit)
+
+    page = ui.page_html(_ASSETS["/www"] / "index.html")
+    return App(page, server, static_assets=_ASSETS, test_mode=False)

@@ -1,0 +1,128 @@
+// Sends the controls' edits to the server, and keeps their values current. No model logic.
+"use strict";
+
+const DRAG_INTERVAL = 80; // ms between edits while a slider moves
+const waiting = new Map(); // key -> newest value not yet sent
+const folds = new Map(); // which sections the user has opened or closed
+let unanswered = null; // the key of the edit that the server has yet to answer
+let timer = null;
+let focused = null;
+
+const send = (name, value) => Shiny.setInputValue(name, value, { priority: "event" });
+
+// One edit is on its way at a time, and a newer value replaces one that waits.
+function flush() {
+  if (unanswered !== null || !waiting.size) return;
+  const [key, newest] = waiting.entries().next().value;
+  waiting.delete(key);
+  unanswered = key;
+  send("edit", { key, ...newest });
+}
+
+function edit(control, value, now) {
+  waiting.set(control.dataset.key, { value, dragging: !now });
+  if (now || timer === null) flush();
+  timer ??= setTimeout(() => { timer = null; flush(); }, DRAG_INTERVAL);
+}
+
+function valueOf(control, widget) {
+  if (widget.type === "range") return JSON.parse(widget.dataset.stops)[widget.value];
+  if (control.classList.contains("switch")) return String(widget.checked);
+  if (!control.classList.contains("names")) return widget.value;
+  // "all" and the other names exclude each other, and one of them is always ticked.
+  const ticked = [...control.querySelectorAll(":checked")].map((box) => box.value);
+  const names = ticked.filter((name) => name !== "all");
+  return widget.value === "all" || !names.length ? ["all"] : names;
+}
+
+function showState(control, { value, stop, problem }) {
+  control.querySelector(".problem").textContent = problem;
+  for (const widget of control.querySelectorAll("input, select")) {
+    widget.setAttribute("aria-invalid", Boolean(problem));
+    if (widget.type === "range") {
+      if (!problem) widget.value = stop;
+      widget.setAttribute("aria-valuetext", value);
+    } else if (widget.type === "checkbox") {
+      widget.checked = Array.isArray(value) ? value.includes(widget.value) : value === "true";
+    } else if (!widget.dataset.typing) {
+      widget.value = value;
+    }
+  }
+}
+
+function showTab(name) {
+  for (const tab of document.querySelectorAll("[data-tab]")) {
+    tab.setAttribute("aria-selected", tab.dataset.tab === name);
+    document.getElementById(`${tab.dataset.tab}_tab`).hidden = tab.dataset.tab !== name;
+  }
+  Shiny.setInputValue("tab", name);
+}
+
+document.addEventListener("input", ({ target }) => {
+  const control = target.closest(".control");
+  if (control && target.type === "text") target.dataset.typing = "yes";
+  if (!control || target.type !== "range") return;
+  const value = valueOf(control, target);
+  control.querySelector("[type=text]").value = value;
+  edit(control, value, false);
+});
+
+document.addEventListener("change", ({ target }) => {
+  const control = target.closest(".control");
+  if (!control) return;
+  delete target.dataset.typing;
+  edit(control, valueOf(control, target), true);
+});
+
+document.addEventListener("focusout", ({ target }) => delete target.dataset?.typing);
+document.addEventListener("focusin", ({ target }) => {
+  focused = target.closest(".control") && target;
+});
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest(".control button");
+  if (button) edit(button.closest(".control"), "", true);
+  const action = target.closest("[data-action]");
+  if (action) send(action.dataset.input ?? "action", action.dataset.action);
+  if (target.dataset.tab) showTab(target.dataset.tab);
+  const fold = target.closest("summary")?.parentElement;
+  if (fold?.dataset.fold) folds.set(fold.dataset.fold, !fold.open);
+});
+
+Shiny.addCustomMessageHandler("controls", (states) => {
+  unanswered = null;
+  for (const control of document.querySelectorAll(".control")) {
+    const key = control.dataset.key;
+    if (states[key] && !waiting.has(key)) showState(control, states[key]);
+  }
+  flush();
+});
+
+Shiny.addCustomMessageHandler("tab", ({ name }) => showTab(name));
+Shiny.addCustomMessageHandler("busy", ({ id, busy }) => {
+  document.getElementById(id).setAttribute("aria-busy", busy);
+});
+
+// A form that is built again keeps its open sections and its focus.
+for (const side of document.querySelectorAll("aside")) {
+  new MutationObserver(() => {
+    for (const fold of side.querySelectorAll("[data-fold]")) {
+      fold.open = folds.get(fold.dataset.fold) ?? fold.open;
+    }
+    if (focused && !focused.isConnected) {
+      const key = CSS.escape(focused.closest(".control")?.dataset.key);
+      side.querySelector(`[data-key="${key}"] ${focused.tagName}`)?.focus({ preventScroll: true });
+    }
+  }).observe(side.firstElementChild, { childList: true });
+}
+
+// Pictures are drawn for the room that they have, in steps, and scaled in between.
+$(document).on("shiny:connected", () => {
+  showTab("market");
+  const sizes = new ResizeObserver((entries) => {
+    const width = Math.max(...entries.map((entry) => entry.contentRect.width));
+    if (width) Shiny.setInputValue("width", 60 * Math.round(width / 60));
+  });
+  document.querySelectorAll("main").forEach((main) => sizes.observe(main));
+});
+$(document).on("shiny:disconnected", () => (document.getElementById("stopped").hidden = false));
