@@ -18,13 +18,13 @@ def _option(words: str) -> Any:
 OptionalScenario = Annotated[
     str | None,
     typer.Argument(
-        metavar="[SCENARIO]", help="A scenario file or shipped name, which the options override."
+        metavar="SCENARIO", help="A scenario file or shipped name, which the options override."
     ),
 ]
 Gamma = Annotated[float | None, _option("Eigenvalues fall as i^(-1-gamma). Default: 0.17.")]
 Delta = Annotated[float | None, _option("Alignments fall as i^(-delta). Default: 0.17.")]
 Rho = Annotated[float | None, _option("The correlation of the two objectives. Default: 0.5.")]
-Dim = Annotated[float | None, _option("The number of features.")]
+Dim = Annotated[float | None, _option("The number of features. Default: inf, or 400 for validate.")]
 
 
 def pose(

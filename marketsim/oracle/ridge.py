@@ -3,10 +3,13 @@
 Nothing here comes from the oracle's formulas: it is what they are checked against.
 """
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import linalg
 from scipy.linalg import blas, lapack
+from threadpoolctl import ThreadpoolController
 
 from marketsim.errors import InputError
 from marketsim.oracle.ranges import ALPHA, RIDGE, Range
@@ -15,6 +18,8 @@ Array = NDArray[np.float64]
 
 # Below this share of the Gram matrix's trace, its rounding would show in the fit.
 _TINY_RIDGE = 1e-10
+_THREADS_PAY_FROM = 2000
+_thread_pools = cache(ThreadpoolController)
 _ROUNDING = Range(0, np.nextafter(1, 0), "a number with 0 <= rounding < 1")
 
 
@@ -79,9 +84,12 @@ def _by_gram(x: Array, labels: Array, penalties: Array) -> Array:
     # SciPy's BLAS throughout: NumPy ships its own, and the two sets of threads would fight.
     wide = len(x) < x.shape[1]
     gram = blas.dsyrk(1.0, x.T, trans=wide, lower=True)
-    if wide:
-        return blas.dgemm(1.0, x.T, _shifted_solves(gram, labels.T, penalties)).T
-    return _shifted_solves(gram, blas.dgemm(1.0, x.T, labels.T), penalties).T
+    sides = labels.T if wide else blas.dgemm(1.0, x.T, labels.T)
+    # The solves are thousands of short steps. On a busy machine, threads stall at every one.
+    threads = 1 if len(gram) < _THREADS_PAY_FROM else None
+    with _thread_pools().limit(limits=threads, user_api="blas"):
+        solved = _shifted_solves(gram, sides, penalties)
+    return (blas.dgemm(1.0, x.T, solved) if wide else solved).T
 
 
 def _shifted_solves(gram: Array, sides: Array, shifts: Array) -> Array:

@@ -19,6 +19,7 @@ def plot_validation(validation: Validation) -> Figure:
     table = validation.table
     ridges = _spread(table["ridge"].unique(), MOST_RIDGES)
     alphas = _spread(table["alpha"].unique(), len(COLOURS))
+    spans_dim = table["data"].min() <= validation.tech.dim <= table["data"].max()
     figure = new_figure(max(3.5 * len(ridges), 7.5), 8.4)
     panels = figure.subplots(3, len(ridges), sharex=True, sharey="row", squeeze=False)
     for column, ridge in zip(panels.T, ridges, strict=True):
@@ -28,7 +29,10 @@ def plot_validation(validation: Validation) -> Figure:
         column[2].axhspan(-ALLOWANCE, ALLOWANCE, color=GREY, alpha=0.25, linewidth=0)
         column[2].yaxis.set_major_formatter(PercentFormatter(1))
         column[2].set(xscale="log", xlabel="Data, N")
-        if table["data"].min() <= validation.tech.dim <= table["data"].max():
+        if table["data"].max() < 10 * table["data"].min():
+            column[2].xaxis.set_major_formatter("{x:g}")
+            column[2].xaxis.set_minor_formatter("{x:g}")
+        if spans_dim:
             for axes in column:
                 axes.axvline(validation.tech.dim, color=GREY, linestyle=":", linewidth=1.2)
     for axes, quantity in zip(panels[:2, 0], ("loss", "violation"), strict=True):
@@ -51,8 +55,9 @@ def plot_validation(validation: Validation) -> Figure:
         Line2D([], [], color=INK, label="oracle"),
         Line2D([], [], color=INK, marker="o", linestyle="", label="fitted loss"),
         Line2D([], [], color=INK, marker="s", mfc="white", linestyle="", label="fitted violation"),
-        Line2D([], [], color=GREY, linestyle=":", label="N = dimension"),
     ]
+    if spans_dim:
+        keys.append(Line2D([], [], color=GREY, linestyle=":", label="N = dimension"))
     figure.legend(
         handles=keys, loc="outside lower center", ncols=min(len(keys), 2 + 2 * len(ridges))
     )

@@ -71,9 +71,11 @@ def test_the_printed_loosest_tau_lets_the_entrant_in_and_a_looser_one_does_not(c
 
 @pytest.mark.parametrize("name", shipped_scenarios())
 def test_a_scenarios_threshold_is_that_of_its_first_round(ask, name):
-    market = ms.Market(ms.load_scenario(name))
+    market = ms.Market(ms.load_scenario(name, ["experiment=false"]))
     market.step()
-    assert float(ask(name)["threshold"]) == market.latest.entry_threshold
+    assert (
+        float(ask(name, "--set", "experiment=false")["threshold"]) == market.latest.entry_threshold
+    )
 
 
 def test_a_data_trigger_and_a_fixed_incumbent_are_taken_as_they_are(ask):
