@@ -9,6 +9,7 @@ from marketsim.cli.shared import print_table
 from marketsim.experiments.entry_question import Answer
 from marketsim.oracle.explain import Entry
 from marketsim.oracle.laws import Prediction
+from marketsim.oracle.technology import PowerLaw
 from marketsim.words import counted, number, percent
 
 if TYPE_CHECKING:
@@ -37,7 +38,8 @@ def print_answer(answer: Answer, scenario: str | None) -> None:
     entry = answer.entry
     if scenario:
         print(f"{scenario}, under the rules of its first round")
-    print(f"{entry.tech!r}, gap {number(entry.tech.gap)}, {entry.safety} safety\n")
+    kind = repr(entry.tech) if isinstance(entry.tech, PowerLaw) else "A measured technology"
+    print(f"{kind}, gap {number(entry.tech.gap)}, {entry.safety} safety\n")
     if answer.entrant_data is not None:
         print(_loosest(answer))
     print(_headline(entry), end="\n\n")

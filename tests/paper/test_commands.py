@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import marketsim as ms
+from marketsim.scenario.loading import read_document
 from marketsim.scenario.shipped import shipped_scenarios
 
 TECH = ms.PowerLaw(0.17, 0.17, 0.5)
@@ -71,10 +72,12 @@ def test_the_printed_loosest_tau_lets_the_entrant_in_and_a_looser_one_does_not(c
 
 @pytest.mark.parametrize("name", shipped_scenarios())
 def test_a_scenarios_threshold_is_that_of_its_first_round(ask, name):
-    market = ms.Market(ms.load_scenario(name, ["experiment=false"]))
+    settings = ["experiment=false"] if "experiment" in read_document(name).values else []
+    market = ms.Market(ms.load_scenario(name, settings))
     market.step()
     assert (
-        float(ask(name, "--set", "experiment=false")["threshold"]) == market.latest.entry_threshold
+        float(ask(name, *(f"--set={s}" for s in settings))["threshold"])
+        == market.latest.entry_threshold
     )
 
 
