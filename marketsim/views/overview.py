@@ -70,7 +70,7 @@ class Sheet:
                             min_n_ticks=1, steps=[1, 2, 5, 10])
             )  # fmt: skip
             axes.xaxis.set_major_formatter("{x:,.0f}")
-            axes.tick_params(bottom=False, left=False, labelleft=not second)
+            axes.tick_params(bottom=not self._paired, left=False, labelleft=not second, color=GREY)
             axes.xaxis.grid(False)
             axes.spines["left"].set_visible(False)
             axes.spines["bottom"].set_color(GREY)
