@@ -9,21 +9,27 @@ import glob
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from marketsim.errors import InputError, suggest
 
 Cell = int | float | str | None
-MOST_COLUMNS = 20_000
+MOST_COLUMNS = 5000
 _SAMPLE_ROWS = 200
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
+_TRUTHS = ("false", "true")
+_SPACES = "\u00a0\u202f"  # French spreadsheets group thousands with these
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
-_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,\u00a0\u202f]*([eE][-+]?\d+)?")
+_PLAIN = r"^-?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _EITHER_WAY = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234: a fraction, or thousands?
 _GROUPED = {
     ".": r"[-+−]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?",
@@ -32,7 +38,6 @@ _GROUPED = {
 _OFFLINE: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
-    "memory_limit": "1GB",
     "temp_directory": "",
 }
 
@@ -81,76 +86,85 @@ class TextTable:
             i for i, name in enumerate(names) if name or (i > 0 and any(self._sampled(i)))
         ]
         self.header = [names[i] or f"column {i + 1}" for i in self._places]
+        self._place_of = dict(zip(self.header, self._places, strict=True))
         self._mark, self._grouped = _notation(self._sample, self._delimiter)
 
     def holds_numbers(self, name: str) -> bool:
         """Whether most of a column's first filled cells are numbers."""
-        filled = [cell for cell in self._sampled(self._place(name)) if cell.lower() not in _MISSING]
-        return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in filled) > len(filled)
+        filled = [
+            cell for cell in self._sampled(self._place_of[name]) if cell.lower() not in _MISSING
+        ]
+        numbers = [cell for cell in filled if _NUMBER.fullmatch(cell) or cell.lower() in _TRUTHS]
+        return 2 * len(numbers) > len(filled)
 
     def cells(self, most_rows: int) -> list[list[Cell]]:
-        wanted = [part for i in self._places for part in (f"trim(c{i})", self._number(i))]
-        with self._query(wanted) as result:
-            rows = result.limit(most_rows + 1).fetchall()
-        if len(rows) > most_rows:
-            raise InputError(f"{self.path} has more than {most_rows:,} rows, which is the limit.")
-        return [list(map(_cell, row[::2], row[1::2])) for row in rows]
+        rows: list[list[Cell]] = []
+        for batch in self._read(self._places, 1 << 16):
+            texts = [pc.utf8_trim_whitespace(column) for column in batch]
+            columns = [map(_cell, t.to_pylist(), self._values(t).to_pylist()) for t in texts]
+            rows += [list(row) for row in zip(*columns, strict=True) if set(row) != {None}]
+            if len(rows) > most_rows:
+                raise InputError(f"{self.path} has more than {most_rows:,} rows, the limit.")
+        return rows
 
-    def batches(self, numbers: Sequence[str], texts: Sequence[str], rows: int) -> Iterator[Any]:
-        """Arrow batches of the columns `numbers`, with NaN for an empty cell, and then `texts`."""
-        places = [self._place(name) for name in numbers]
-        wanted = [
-            f"coalesce({self._number(i)}, "
-            f"if(lower(trim(coalesce(c{i}, ''))) in {_MISSING}, 'nan'::double, null))"
-            for i in places
-        ]
-        wanted += [f"trim(c{self._place(name)})" for name in texts]
-        done = 0
-        with self._query(wanted) as result:
-            stream = getattr(result, "to_arrow_reader", None) or result.fetch_arrow_reader
-            for batch in stream(rows):
-                for name, column in zip(numbers, batch.columns, strict=False):
-                    if column.null_count:
-                        raise self._not_a_number(name, done + column.to_pylist().index(None))
-                done += batch.num_rows
-                yield batch
-
-    def _place(self, name: str) -> int:
-        return self._places[self.header.index(name)]
+    def batches(
+        self, numbers: Sequence[str], texts: Sequence[str], rows: int
+    ) -> Iterator[list[np.ndarray]]:
+        """The columns `numbers`, with NaN for an empty cell, and then the columns `texts`."""
+        done, sums, last = 0, np.zeros(len(numbers)), np.zeros(len(numbers))
+        for batch in self._read([self._place_of[name] for name in (*numbers, *texts)], rows):
+            values = [self._numbers(*pair, done) for pair in zip(numbers, batch, strict=False)]
+            finite = np.where(np.abs(values) < 1e100, values, 0)
+            done, sums, last = done + len(batch[0]), sums + finite.sum(axis=1), finite[:, -1]
+            yield values + [text.to_numpy(zero_copy_only=False) for text in batch[len(numbers) :]]
+        summed = np.isclose(last, sums - last, rtol=1e-4, atol=0) & (last != 0)
+        if done > 5 and summed.sum() >= max(2, np.count_nonzero(last)):
+            raise InputError(f"{self.path}: the last row is the total of the others. Delete it.")
 
     def _sampled(self, place: int) -> list[str]:
         return [row[place] for row in self._sample if place < len(row)]
 
-    def _number(self, place: int) -> str:
-        """SQL for a cell's value, which is null where it is no number in this table's notation."""
-        cell, other = f"c{place}", "," if self._mark == "." else "."
-        text = f"replace(trim({cell}), '−', '-')"
-        grouped = f"regexp_full_match({text}, '{_GROUPED[self._mark]}')" if self._grouped else False
-        plain = f"replace(replace({text}, '{other}', ''), ',', '.')"
-        value = (
-            f"if({grouped} or not contains({cell}, '{other}'), try_cast({plain} as double), null)"
-        )
-        return f"coalesce(try_cast({cell} as double), {value})" if self._mark == "." else value
+    def _values(self, cells: Any) -> Any:
+        """Null where a cell is no number in this table's notation."""
+        other = "," if self._mark == "." else "."
+        with suppress(pa.ArrowInvalid):  # most columns need nothing more
+            if self._mark == ".":
+                return cells.cast(pa.float64())
+            if not pc.any(pc.match_substring(cells, ".")).as_py():
+                return pc.replace_substring(cells, ",", ".").cast(pa.float64())
+        text = pc.replace_substring(pc.utf8_trim_whitespace(cells), "−", "-")
+        text = pc.replace_substring_regex(text, f"^[+]|[{_SPACES}]", "")
+        allowed = pc.invert(pc.match_substring(text, other))
+        if self._grouped:
+            allowed = pc.or_(allowed, pc.match_substring_regex(text, f"^{_GROUPED[self._mark]}$"))
+        plain = pc.replace_substring(pc.replace_substring(text, other, ""), ",", ".")
+        allowed = pc.and_(allowed, pc.match_substring_regex(plain, _PLAIN, ignore_case=True))
+        return pc.if_else(allowed, plain, None).cast(pa.float64())
 
-    def _not_a_number(self, name: str, row: int) -> InputError:
-        with self._query([f"c{self._place(name)}"]) as result:
-            cell = result.limit(1, row).fetchall()[0][0].strip()
-        remedy = "Correct it, or empty it to drop the row."
+    def _numbers(self, name: str, cells: Any, rows_above: int) -> np.ndarray:
+        parsed = self._values(cells)
+        values = parsed.to_numpy(zero_copy_only=False)
+        if parsed.null_count == cells.null_count:
+            return values
+        words = pc.utf8_lower(pc.utf8_trim_whitespace(cells)).fill_null("")
+        truths = pc.index_in(words, pa.array(_TRUTHS)).cast(pa.float64())
+        known = pc.or_(parsed.is_valid(), pc.is_in(words, pa.array(_MISSING + _TRUTHS)))
+        if (row := pc.index(known, False).as_py()) < 0:
+            return pc.coalesce(parsed, truths).to_numpy(zero_copy_only=False)
+        cell, remedy = cells[row].as_py().strip(), "Correct it, or empty it to drop the row."
         if _NUMBER.fullmatch(cell):
             remedy = (
                 f"The table's decimal mark seems to be '{self._mark}'. Use one mark throughout, "
                 "and no thousands separators."
             )
-        return InputError(
-            f"{self.path}: column '{name}' has '{cell[:40]}' in row {row + 1:,} below the header, "
-            f"which cannot be read as a number. {remedy}"
+        raise InputError(
+            f"{self.path}: column '{name}' has '{cell[:40]}' in row {rows_above + row + 1:,} "
+            f"below the header, which cannot be read as a number. {remedy}"
         )
 
-    @contextmanager
-    def _query(self, wanted: Sequence[str]) -> Iterator[Any]:
-        """The rows that are not blank. Columns go by position, so no user's text enters SQL."""
+    def _read(self, places: Sequence[int], size: int) -> Iterator[list[Any]]:
+        """Arrow columns of text, without blank rows. No text of the user's enters the SQL."""
         cells = [f"c{i}" for i in range(self._width)]
-        filled = ", ".join(f"nullif(trim({cell}), '')" for cell in cells)
         try:
             with duckdb.connect(config=_OFFLINE) as connection:
                 connection.execute("set enable_progress_bar = false")
@@ -165,8 +179,11 @@ class TextTable:
                     hive_partitioning=False,
                     columns=dict.fromkeys(cells, "varchar"),
                 )
-                named = ", ".join(f"{part} as v{i}" for i, part in enumerate(wanted))
-                yield rows.filter(f"coalesce({filled}) is not null").project(named)
+                rows = rows.filter(f"coalesce({', '.join(cells)}) is not null")
+                rows = rows.project(", ".join(f"c{at} as v{i}" for i, at in enumerate(places)))
+                # Older versions of DuckDB have only the second name.
+                stream = getattr(rows, "to_arrow_reader", None) or rows.fetch_arrow_reader
+                yield from (batch.columns for batch in stream(size) if batch.num_rows)
         except (duckdb.Error, OSError) as error:  # Arrow passes DuckDB's errors on as OSError
             raise InputError(f"{self.path}: {_cause(str(error))}") from None
 
@@ -187,14 +204,15 @@ def _cause(message: str) -> str:
     if "Expected Number of Columns" in message:
         return (
             f"{where} does not have one cell for each column of the header. "
-            "Correct or delete it, and put quotes around any cell that holds the separator."
+            "Correct it, or delete it if it is a note or only spaces."
         )
     if "quote" in message and line:
         return f"{where} has a quotation mark that is not closed. Correct or delete it."
-    return (
-        "the rows cannot be told apart, as happens when line endings are mixed. Save the table "
-        f"again as CSV UTF-8. ({message.splitlines()[0][:200]})"
-    )
+    if "invalid state" in message:
+        return (
+            "the rows cannot be told apart, as when line endings are mixed. Save it again as CSV."
+        )
+    return f"it cannot be read as a table. {message.splitlines()[0][:200]}"
 
 
 def _first_rows(path: Path, delimiter: str) -> list[tuple[int, list[str]]]:

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from marketsim.calibration.moments import Decomposition, Moments, decompose, gather
 from marketsim.calibration.nearest import (
@@ -27,7 +29,7 @@ from marketsim.words import counted, number, percent
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from marketsim.oracle.validation import Validation
+    from marketsim.calibration.resampling import TableValidation
 
 MOST_FEATURES = 4096
 _LEAST_ROWS = 10
@@ -98,12 +100,20 @@ class FeatureFit:
 
         return save_features(self, Path(out), force)
 
-    def validate(self, *grid: Any, **options: Any) -> "Validation":
-        """`marketsim.validate`, with its arguments, on rows drawn from the table itself."""
-        from marketsim.calibration.resampling import RowSampler
-        from marketsim.oracle.validation import validate
+    def validate(
+        self,
+        data: ArrayLike | None = None,
+        alphas: ArrayLike | None = None,
+        ridges: ArrayLike | None = None,
+        *,
+        trials: int | None = None,
+        seed: int = 0,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> "TableValidation":
+        """`marketsim.validate` on rows drawn from the table itself, with defaults to suit it."""
+        from marketsim.calibration.resampling import validate_on_rows
 
-        return validate(self.technology, *grid, sampler=RowSampler(self), **options)
+        return validate_on_rows(self, (data, alphas, ridges), trials, seed, progress)
 
     def __repr__(self) -> str:
         return f"<FeatureFit of {self.rows:,} rows: {self.technology!r}>"
@@ -147,13 +157,16 @@ def calibrate_features(
             if progress:
                 progress(rows.used)
 
-    moments = gather(blocks())
+    # On small matrices threads gain little, and cost fifty-fold where the cores are busy.
+    with threadpool_limits(1 if len(names) < 256 else None, "blas"):
+        moments = gather(blocks())
     _check_moments(rows, moments)
     factors = np.ones(len(rows.names))
     scaled = slice(0 if standardise else -2, None) if any(options.values()) else slice(0)
     factors[scaled] = 1 / np.where(moments.spread > 0, moments.spread, 1.0)[scaled]
     factors[-2:] *= [-1 if label in recipe.flip else 1 for label in rows.names[-2:]]
-    parts = decompose(moments, factors)
+    with threadpool_limits(1 if len(names) <= 1024 else None, "blas"):
+        parts = decompose(moments, factors)
     technology = _technology(opened.name, recipe, parts)
     notes += rows.notes() + _cautions(names, moments, factors, parts, technology)
     found = technology, names, rows.used, rows.dropped, tuple(notes), recipe, table, opened.name

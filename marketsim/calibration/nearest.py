@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from marketsim.kernels.compiler import Array
 from marketsim.oracle.measured import Measured
@@ -110,7 +111,8 @@ def _fit_alignments(found: Array, sampling: Array, log_rank: Array) -> tuple[flo
     edge = math.atanh(_MOST_RHO)
     bounds = [(-40, 10), (-40, 10), (-3, 15), (-edge, edge)]
     starts = ([level, level, decay, 0] for level, decay in ((-log_rank[-1], 0), (-1, 1.5), (0, 4)))
-    fits = [minimize(surprise, x, method="L-BFGS-B", bounds=bounds, tol=1e-12) for x in starts]
+    with threadpool_limits(1, "blas"):
+        fits = [minimize(surprise, x, method="L-BFGS-B", bounds=bounds, tol=1e-12) for x in starts]
     best = min(fits, key=lambda fit: fit.fun).x
     return float(best[2]), math.tanh(best[3]), (variances(best) + own) * units[:, None] ** 2
 

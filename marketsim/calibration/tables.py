@@ -76,8 +76,7 @@ class _Text:
     def batches(
         self, numbers: Sequence[str], texts: Sequence[str], rows: int
     ) -> Iterator[list[np.ndarray]]:
-        for batch in self._table.batches(numbers, texts, rows):
-            yield [column.to_numpy(zero_copy_only=False) for column in batch.columns]
+        return self._table.batches(numbers, texts, rows)
 
 
 class _Arrow:
@@ -156,6 +155,7 @@ class _Parquet(_Arrow):
             self._table.resolve(), buffer_size=1 << 16, pre_buffer=False
         ) as file:
             yield from file.iter_batches(rows, columns=columns)
+        pa.default_memory_pool().release_unused()
 
 
 def _is_number(kind: Any) -> bool:

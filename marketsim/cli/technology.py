@@ -37,8 +37,18 @@ def pose(
     if scenario is not None:
         from marketsim.scenario.loading import load_scenario
 
-        loaded = load_scenario(scenario, settings, allow_code=allow_code)
+        loaded = load_scenario(_in_a_market(scenario), settings, allow_code=allow_code)
     elif settings:
         raise InputError("--set changes a scenario. Name one, or use options such as --gamma.")
     given = {name: value for name, value in options.items() if value is not None}
     return Question(loaded).with_values(given)
+
+
+def _in_a_market(scenario: str) -> Any:
+    """A file that holds only `[technology]`, as calibration writes, goes on top of `entry`."""
+    from marketsim.scenario.loading import locate
+    from marketsim.scenario.toml import read_toml
+
+    if list(read_toml(locate(scenario))) == ["technology"]:
+        return {"extends": ["entry", scenario]}
+    return scenario

@@ -2,16 +2,19 @@
 
 import math
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from marketsim.cli.calibrate import rows_read
 from marketsim.cli.shared import AllowCode, Force, OutFolder, Settings, print_table, progress_bar
 from marketsim.cli.technology import Delta, Dim, Gamma, OptionalScenario, Rho, pose
 from marketsim.errors import InputError
 from marketsim.words import number, percent
 
 if TYPE_CHECKING:
+    from marketsim.calibration.features import FeatureFit
     from marketsim.oracle.validation import Validation
 
 DEFAULT_DIM = 400
@@ -34,14 +37,22 @@ def validate(
     ] = None,
     alphas: Annotated[list[str] | None, _listed("--alpha", "Default: 0.6,0.9,1.")] = None,
     ridges: Annotated[list[str] | None, _listed("--ridge", "Default: 1e-5,1e-3,0.1.")] = None,
-    trials: Annotated[int, typer.Option(help="Data sets of each size.")] = 30,
+    trials: Annotated[
+        int | None, typer.Option(help="Data sets of each size. Default: 30, or more on a table.")
+    ] = None,
+    table: Annotated[
+        Path | None, typer.Option(help="A measured technology's table, if it has moved.")
+    ] = None,
+    gaussian: Annotated[
+        bool, typer.Option("--gaussian", help="Draw Gaussian rows, and not the table's.")
+    ] = False,
     seed: Annotated[int, typer.Option(help="Fixes every draw.")] = 0,
     out: OutFolder = None,
     settings: Settings = None,
     force: Force = False,
     allow_code: AllowCode = False,
 ) -> None:
-    """Check the oracle against real ridge fits, by default at dimension 400."""
+    """Check the oracle against real ridge fits, on Gaussian rows or on your own table's."""
     from marketsim.oracle import validation
     from marketsim.results import folder
     from marketsim.results.csv import write_csv
@@ -54,23 +65,41 @@ def validate(
     grid = {"data": ("--data", data), "alphas": ("--alpha", alphas), "ridges": ("--ridge", ridges)}
     given: dict[str, Any] = {key: _numbers(*typed) for key, typed in grid.items() if typed[1]}
     folder.check_folder(out, "validation", _FILES, force)
+    if trials is not None:
+        given["trials"] = trials
+    fit = None
+    if scenario and question.scenario and not gaussian:
+        name = question.scenario.technology.spectrum
+        fit = _fit_behind(question.scenario.files[name], scenario, table) if name else None
+    if table and not fit:
+        raise InputError("--table needs a measured technology, and does not go with --gaussian.")
+    check = fit.validate if fit else partial(validation.validate, question.tech)
     with progress_bar("Fitting") as progress:
-        result = validation.validate(
-            question.tech, **given, trials=trials, seed=seed, progress=progress
-        )
+        result: Any = check(**given, seed=seed, progress=progress)
     contents: list[folder.Content] = [partial(write_csv, result.table), png(result.plot())]
-    details = {"technology": repr(result.tech), "trials": trials, "seed": seed}
+    details = {"technology": repr(result.tech), "trials": result.trials, "seed": seed}
+    details["rows"] = result.source if fit else "Gaussian"
     files = dict(zip(_FILES, contents, strict=True))
     saved = folder.write_folder(
         out, "validation", files, stem="validation", force=force, details=details
     )
-    print_validation(result)
+    print_validation(result, details["rows"] if fit else None)
+    if fit:
+        print(*result.findings(), sep="\n")
     print(f"\nEvery value is in {saved / _FILES[0]}\nThe picture is {saved / _FILES[1]}")
 
 
-def print_validation(result: "Validation") -> None:
+def _fit_behind(spectrum: bytes, scenario: str, table: Path | None) -> "FeatureFit":
+    from marketsim.calibration.origin import recalibrate
+
+    with rows_read() as progress:
+        return recalibrate(spectrum, Path(scenario).parent, table, progress)
+
+
+def print_validation(result: "Validation", source: str | None = None) -> None:
     table = result.table
-    print(f"{result.tech!r}, {result.trials:,} trials of each size\n")
+    rows = f", on rows drawn from {source}" if source else ""
+    print(f"{result.tech!r}, {result.trials:,} trials of each size{rows}\n")
     shown = table
     if len(table) > _MOST_ROWS_IN_FULL:
         print("At each size, the value that is furthest from the oracle:\n")
@@ -95,6 +124,8 @@ def print_validation(result: "Validation") -> None:
     if missed := table.loc[~table["agrees"], "data"].unique().tolist():
         print(f"The others are at N = {'; '.join(map(number, missed))}.", end=" ")
         print("The oracle is a large-N limit, least exact at small N and near the dimension.")
+        if source:
+            print("It also assumes Gaussian rows of equal noise: compare with --gaussian.")
 
 
 def _numbers(option: str, typed: list[str] | None) -> list[float]:

@@ -1,6 +1,7 @@
 """A measured spectrum beside its nearest power law."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,6 +11,9 @@ from marketsim.calibration import nearest
 from marketsim.calibration.features import FeatureFit
 from marketsim.views.style import COLOURS, INK, literal, new_figure, styled
 from marketsim.words import counted, number
+
+if TYPE_CHECKING:
+    from marketsim.calibration.resampling import TableValidation
 
 
 @styled
@@ -57,4 +61,14 @@ def plot_feature_fit(fit: FeatureFit) -> Figure:
         f"{literal(Path(fit.table).name)}: {counted(fit.rows, 'row')}, "
         f"{counted(tech.dim, 'eigenvalue')}, gap {number(tech.gap)}"
     )
+    return figure
+
+
+@styled
+def plot_table_validation(validation: "TableValidation") -> Figure:
+    from marketsim.views.validation import plot_validation
+
+    figure = plot_validation(validation)
+    source = f", on rows of {literal(validation.source, 30)}\n"
+    figure.suptitle(figure.get_suptitle().replace("\n", source, 1))
     return figure
