@@ -17,7 +17,7 @@ from marketsim.experiments import tables
 from marketsim.experiments.experiment import Experiment, Run
 from marketsim.results.columns import Record
 from marketsim.results.run import play
-from marketsim.results.summary import MEANINGS, summarise
+from marketsim.results.summary import summarise
 
 MOST_ROWS = 150_000  # a chunk stops here, which bounds a worker's memory
 _MOST_ERROR_LENGTH = 1000
@@ -36,14 +36,14 @@ class Chunk(NamedTuple):
 def play_chunk(experiment: Experiment, runs: Sequence[Run], most_seconds: float) -> Chunk:
     """Plays at least one run, and stops early on time or on rows."""
     errors: list[str | None] = []
-    measures = np.full((len(runs), len(MEANINGS)), np.nan)
+    measures = _no_outcomes(len(runs))
     kept: dict[int, Record] = {}
     rows, start = 0, time.perf_counter()
     with one_thread():
         for place, run in enumerate(runs):
             try:
-                record = play(experiment.scenario(run))
-                measures[place] = list(summarise(record).values())
+                record = play(scenario := experiment.scenario(run))
+                measures[place] = _outcomes(record, scenario.tech.gap)
             except (Exception, SystemExit) as error:
                 errors.append(_explain(error))
             else:
@@ -59,7 +59,19 @@ def play_chunk(experiment: Experiment, runs: Sequence[Run], most_seconds: float)
 
 def failed_chunk(experiment: Experiment, error: str) -> Chunk:
     """The outcome of one run that never came back."""
-    return Chunk([error], np.full((1, len(MEANINGS)), np.nan), _files(experiment, {}), 0.0, 0)
+    return Chunk([error], _no_outcomes(1), _files(experiment, {}), 0.0, 0)
+
+
+def _no_outcomes(runs: int) -> np.ndarray:
+    return np.full((runs, len(tables.OUTCOME_TYPES)), None)
+
+
+def _outcomes(record: Record, gap: float) -> list[Any]:
+    leaders = record.market["leader"]
+    first, leader, role = int(leaders[-1]), None, None
+    if first >= 0:
+        leader, role = record.names[first], "entrant" if record.is_entrant[first] else "incumbent"
+    return [*summarise(record).values(), leader, role, gap, len(leaders)]
 
 
 def _files(experiment: Experiment, kept: dict[int, Record]) -> dict[str, bytes]:

@@ -18,6 +18,13 @@ from marketsim.results.summary import MEANINGS
 
 ROUND_TABLES = {"market": MARKET_TYPES, "firms": FIRM_TYPES}
 TYPE_NAMES = {kind.__name__: kind for kind in ARROW_TYPES}
+# The leader is that of the last round. `rounds` is where an entry that never came is censored.
+OUTCOME_TYPES: dict[str, type] = {
+    **dict.fromkeys(MEANINGS, float),
+    **dict.fromkeys(("leader", "leader_role"), str),
+    "gap": float,
+    "rounds": int,
+}
 _RUN_TYPES: dict[str, type] = {
     "run": int,
     "policy": str,
@@ -36,7 +43,7 @@ def schema(table: str, varied: Mapping[str, str]) -> pa.Schema:
         types = {"run": int, **ROUND_TABLES[table]}
     else:
         types = _RUN_TYPES | {path: TYPE_NAMES[kind] for path, kind in varied.items()}
-        types |= dict.fromkeys(MEANINGS, float)
+        types |= OUTCOME_TYPES
     return pa.schema({name: ARROW_TYPES[kind] for name, kind in types.items()})
 
 
@@ -79,9 +86,9 @@ def runs_table(
     given = dict(zip(Run._fields, zip(*runs, strict=True), strict=True))
     columns: dict[str, Any] = given | {"run": given["number"], "error": errors}
     columns["status"] = ["ok" if error is None else "failed" for error in errors]
+    columns |= dict(zip(OUTCOME_TYPES, measures.T.tolist(), strict=True))
     for path, kind in varied.items():
         columns[path] = [stored_value(run.values[path], kind) for run in runs]
-    columns |= {name: _array(column) for name, column in zip(MEANINGS, measures.T, strict=True)}
     return pa.table(columns, schema=schema("runs", varied))
 
 
