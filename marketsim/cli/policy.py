@@ -1,5 +1,196 @@
-"""Commands."""
+"""`marketsim compare`, `frontier`, `sensitivity` and `report`."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from marketsim.cli.shared import AllowCode, Force, OutFolder, Settings, print_table, progress_bar
+from marketsim.cli.sweep import Design, Scheduler, Workers
+from marketsim.errors import MarketsimError
+from marketsim.words import counted
+
+if TYPE_CHECKING:
+    from marketsim.policy.answer import Answer
+    from marketsim.policy.workspace import StoredAnswer
+
 commands = typer.Typer()
+ExperimentFile = Annotated[
+    str, typer.Argument(metavar="EXPERIMENT", help="An experiment file, or a shipped one's name.")
+]
+
+
+def _many(flag: str, metavar: str, help: str) -> typer.models.OptionInfo:
+    return typer.Option(flag, metavar=metavar, help=f"{help} May be repeated.")
+
+
+@commands.command()
+def compare(
+    source: Annotated[
+        str,
+        typer.Argument(metavar="DIR", help="A sweep's folder, or an experiment to sweep first."),
+    ],
+    baseline: Annotated[
+        str | None,
+        typer.Option(metavar="POLICY", help="Default: 'none', or else the first policy."),
+    ] = None,
+    measures: Annotated[list[str] | None, _many("--measure", "NAME", "Default: all.")] = None,
+    out: OutFolder = None,
+    design: Design = None,
+    settings: Settings = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    force: Force = False,
+    allow_code: AllowCode = False,
+) -> None:
+    """Compare policies with a baseline, by paired differences with 95% intervals."""
+    from marketsim.policy import comparison
+
+    with _running() as progress:
+        found = comparison.compare(
+            source, baseline, measures, out=out, overrides=settings, design=design,
+            workers=workers, scheduler=scheduler, force=force, allow_code=allow_code,
+            progress=progress,
+        )  # fmt: skip
+    saved = found.save(force=force)
+    _print(found)
+    if saved[0].name.startswith("earlier"):
+        print(f"The earlier comparison is kept, as {saved[0]} and its like.")
+    folder = found.sweep.folder
+    print(f"Saved {folder / 'comparison.csv'}. The picture is {folder / 'comparison.png'}")
+
+
+@commands.command()
+def frontier(
+    experiment: ExperimentFile,
+    measures: Annotated[
+        list[str] | None,
+        _many(
+            "--measure",
+            "NAME",
+            "What to optimise; min:NAME or max:NAME sets the direction. "
+            "Default: cumulative_hhi, user_violation and user_loss.",
+        ),
+    ] = None,
+    limits: Annotated[
+        list[str] | None, _many("--limit", "CONDITION", 'Such as "user_violation <= 60%".')
+    ] = None,
+    min_served: Annotated[
+        str,
+        typer.Option(metavar="PART", help="A policy must serve this much of what the best does."),
+    ] = "90%",
+    budget: Annotated[
+        int | None,
+        typer.Option(help="Policies to try in each family. Default: about 20,000 runs' worth."),
+    ] = None,
+    winners: Annotated[int, typer.Option(help="Policies of each family to run again.")] = 12,
+    fresh: Annotated[
+        int | None, typer.Option(help="Fresh draws for the winners. Default: twice the search's.")
+    ] = None,
+    out: OutFolder = None,
+    settings: Settings = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    force: Force = False,
+    allow_code: AllowCode = False,
+) -> None:
+    """Search policy families for the best trade-offs, or for the best within limits."""
+    from marketsim.policy import frontier as searching
+
+    with _running() as progress:
+        found = searching.frontier(
+            experiment, measures, limits or (), min_served=min_served, budget=budget,
+            winners=winners, fresh=fresh, out=out, overrides=settings, workers=workers,
+            scheduler=scheduler, force=force, allow_code=allow_code, progress=progress,
+        )  # fmt: skip
+    _print(found)
+    files = found.table.sort_values(["pick", "on_front"], ascending=[True, False])["scenario"]
+    print(f"Play a winner with: marketsim run {found.folder / files.dropna().iloc[0]}")
+    _close(found)
+
+
+@commands.command()
+def sensitivity(
+    experiment: ExperimentFile,
+    measure: Annotated[
+        str, typer.Option(metavar="NAME", help="What to explain.")
+    ] = "cumulative_hhi",
+    policy: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Default: the first that regulates anything.")
+    ] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="POLICY", help="Explain the difference from this policy.")
+    ] = None,
+    fails: Annotated[
+        list[str] | None,
+        _many("--fails", "CONDITION", 'When a run fails, such as "user_violation > 90%".'),
+    ] = None,
+    size: Annotated[
+        int | None, typer.Option(help="Base points. Default: the sample's size, as a power of two.")
+    ] = None,
+    out: OutFolder = None,
+    settings: Settings = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    force: Force = False,
+    allow_code: AllowCode = False,
+) -> None:
+    """Rank the uncertain inputs by Sobol indices, and find where a policy fails."""
+    from marketsim.policy import sensitivity as ranking
+
+    with _running() as progress:
+        found = ranking.sensitivity(
+            experiment, measure, policy, baseline, fails=fails or (), size=size, out=out,
+            overrides=settings, workers=workers, scheduler=scheduler, force=force,
+            allow_code=allow_code, progress=progress,
+        )  # fmt: skip
+    _print(found)
+    _close(found)
+
+
+@commands.command()
+def report(
+    folder: Annotated[
+        Path,
+        typer.Argument(metavar="DIR", help="The folder of a run, sweep, frontier or sensitivity."),
+    ],
+    out: Annotated[Path | None, typer.Option(help="The file. Default: DIR/report.html.")] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="POLICY", help="For a sweep. Default: as last compared.")
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Write one self-contained HTML file to hand on."""
+    from marketsim.views import report as writing
+
+    print(f"Wrote {writing.report(folder, out, baseline=baseline, force=force)}")
+
+
+@contextmanager
+def _running() -> Iterator[Callable[[int, int], None]]:
+    try:
+        with progress_bar("runs") as progress:
+            yield progress
+    except KeyboardInterrupt:
+        print("Stopped. The finished runs are kept. The same command resumes.", file=sys.stderr)
+        raise typer.Exit(130) from None
+
+
+def _print(answer: "Answer") -> None:
+    print(answer.title, end="\n\n")
+    for listing in answer.listings():
+        print(listing.title)
+        print_table(listing.header, listing.rows)
+        print()
+    print(*answer.sentences(), answer.method, sep="\n", end="\n\n")
+
+
+def _close(answer: "StoredAnswer") -> None:
+    print(f"Saved in {answer.folder}. The picture is {answer.folder / answer.KIND}.png")
+    if answer.failed:
+        raise MarketsimError(
+            f"{counted(answer.failed, 'run')} raised an error. The same command tries them again."
+        )

@@ -1,0 +1,1 @@
+"""Policy questions: paired comparisons, the Pareto frontier, and sensitivity."""

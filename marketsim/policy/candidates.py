@@ -1,0 +1,185 @@
+"""The policies that a frontier search tries, and the limits that they are held to."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from marketsim.errors import InputError
+from marketsim.experiments.experiment import Experiment
+from marketsim.experiments.ranges import Range
+from marketsim.experiments.survey import probe
+from marketsim.policy.measures import Condition
+from marketsim.policy.outcomes import Outcomes
+from marketsim.policy.search import LeverSearch
+from marketsim.policy.workspace import Workspace
+from marketsim.scenario.paths import Tree
+from marketsim.words import number
+
+_ALWAYS_SHOWN = ("cumulative_hhi", "user_violation", "user_loss", "served", "entrant_leads")
+_DIGITS = 4
+Columns: TypeAlias = Mapping[str, Any] | pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Goal:
+    """`signs` has 1 for a measure to lower and -1 for one to raise."""
+
+    signs: Mapping[str, int]
+    limits: Sequence[Condition]
+    min_served: float
+
+    @property
+    def shown(self) -> list[str]:
+        limited = (limit.measure for limit in self.limits)
+        return list(dict.fromkeys([*self.signs, *limited, *_ALWAYS_SHOWN, "relative_violation"]))
+
+    def costs(self, table: Columns) -> np.ndarray:
+        return np.column_stack([sign * table[name] for name, sign in self.signs.items()])
+
+    def conditions(self, most_served: float) -> list[Condition]:
+        return [Condition("served", ">=", self.min_served * most_served), *self.limits]
+
+    def meets(self, table: Columns, most_served: float, *, surely: bool = False) -> np.ndarray:
+        """`surely` holds the worse end of each interval to the limits."""
+        held = []
+        for limit in self.conditions(most_served):
+            end = ("_high" if limit.sign > 0 else "_low") if surely else ""
+            held.append(limit.holds(np.asarray(table[limit.measure + end])))
+        return np.all(held, axis=0)
+
+    def shortfall(self, table: pd.DataFrame, most_served: float) -> np.ndarray:
+        """The worst miss of a limit, relative to its bound. It is negative within them all."""
+        misses = [
+            limit.sign * (table[limit.measure] - limit.bound) / (abs(limit.bound) or 1)
+            for limit in self.conditions(most_served)
+        ]
+        worst, met = np.max(misses, axis=0), self.meets(table, most_served)
+        worst = np.where(met, np.minimum(worst, -1e-9), np.maximum(worst, 1e-9))
+        return np.where(table["failed"] > 0, np.nan, worst)
+
+
+class Candidates:
+    """Every policy tried so far. `table` has their means over the search's draws."""
+
+    def __init__(self, experiment: Experiment, goal: Goal, workspace: Workspace) -> None:
+        self.experiment, self.goal, self._workspace = experiment, goal, workspace
+        self.families = experiment.families
+        self.family: dict[str, str] = {}
+        self.levers: dict[str, dict[str, Any]] = {}
+        self.refused: list[str] = []  # the errors of settings that contradict themselves
+        self.table = pd.DataFrame()
+        self._named: dict[tuple[Any, ...], str | None] = {}
+        self._number = 0
+
+    def search(self, budgets: Mapping[str, int]) -> None:
+        """Families are searched apart, so each finds its own front, but share their sweeps."""
+        e = self.experiment
+        searches = {
+            family: LeverSearch(len(levers), len(self.goal.signs), budgets[family], e.seed)
+            for family, levers in self.families.items()
+        }
+        self.family = {name: name for name in e.policies if name not in self.families}
+        self.levers = {name: {} for name in self.family}
+        generation = 0
+        while True:
+            asked = {
+                family: [self._name(family, places) for places in search.ask()]
+                for family, search in searches.items()
+            }
+            if new := list(self.family)[len(self.table) :]:
+                generation += 1
+                found, _ = self.play(f"search-{generation:02}", new)
+                self.table = pd.concat([self.table, found]) if len(self.table) else found
+            if not len(self.table):
+                raise InputError(f"No setting that was tried is valid. {self.refused[0]}")
+            if not any(asked.values()):
+                return
+            for family, names in asked.items():
+                rows = self.table.reindex(names)
+                shortfall = self.goal.shortfall(rows, most_served(self.table))
+                searches[family].tell(self.goal.costs(rows), shortfall)
+
+    def play(
+        self, sweep: str, names: Sequence[str], **changes: Any
+    ) -> tuple[pd.DataFrame, Outcomes]:
+        policies = {name: self.regulator(name) for name in (*names, *self._holders(names))}
+        outcomes = self._workspace.play(sweep, policies=policies, **changes)
+        columns = outcomes.levels(self.goal.shown) | {
+            "failed": outcomes.count(outcomes.failed),
+            "unserved": outcomes.count(outcomes.values["served"] == 0),
+        }
+        return pd.DataFrame(columns, list(policies)).iloc[: len(names)], outcomes
+
+    def regulator(self, name: str) -> Tree:
+        return self.experiment.member(self.family[name], self.levers[name])
+
+    def _holders(self, names: Sequence[str]) -> list[str]:
+        """A varied regulator.* key reaches every policy of a sweep in which none has its table."""
+        extra: list[str] = []
+        for path in self.experiment.varied:
+            reached = self.experiment.reach(path)
+            if not any(self.family[name] in reached for name in (*names, *extra)):
+                extra += [name for name, family in self.family.items() if family in reached][:1]
+        return extra
+
+    def _name(self, family: str, places: np.ndarray) -> str | None:
+        """A setting is run once, however often it is asked for. An invalid one has no name."""
+        spans = self.families[family].items()
+        levers = {k: _short(span, u) for (k, span), u in zip(spans, places.tolist(), strict=True)}
+        key, e = (family, *levers.values()), self.experiment
+        if key in self._named:
+            return self._named[key]
+        self._named[key] = None
+        try:
+            alone = replace(e, policies={**e.policies, family: e.member(family, levers)})
+            probe(alone, family, e.run(0).values, 0)
+        except InputError as error:
+            self.refused.append(str(error))
+            return None
+        self._number += 1
+        while (name := f"{family:.180}-{self._number}") in e.policies:
+            self._number += 1
+        self._named[key], self.family[name], self.levers[name] = name, family, levers
+        return name
+
+    def described(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Adds each policy's name, family and rule in front, and its levers' values behind."""
+        names = list(table.index)
+        rules = [_in_words(self.levers[name]) for name in names]
+        front = {"name": names, "family": [self.family[name] for name in names], "rule": rules}
+        levers = {}
+        for lever in dict.fromkeys(k for spans in self.families.values() for k in spans):
+            values = [self.levers[name].get(lever) for name in names]
+            text = any(lever in spans and spans[lever].percent for spans in self.families.values())
+            levers[f"regulator.{lever}"] = pd.Series(values, dtype="str" if text else float)
+        pieces = (
+            pd.DataFrame(front, dtype="str"),
+            table.reset_index(drop=True),
+            pd.DataFrame(levers),
+        )
+        return pd.concat(pieces, axis=1)
+
+
+def most_served(table: Columns) -> float:
+    return float(np.nan_to_num(np.where(table["failed"] > 0, 0, table["served"])).max())
+
+
+def _short(span: Range, place: float) -> float | str:
+    """A lever's value in few enough digits that the printed rule is the very rule that ran."""
+    if span.whole:
+        return span.at(place)
+    size = max(abs(span.low), abs(span.high))
+    digits = _DIGITS + max(round(math.log10(size / (span.high - span.low))), 0)
+    value = min(max(float(f"{span.number(place):.{digits}g}"), span.low), span.high)
+    return replace(span, low=value).at(0)
+
+
+def _in_words(levers: Mapping[str, Any]) -> str | None:
+    ends = [lever.rpartition(".")[2] for lever in levers]
+    names = ends if len(set(ends)) == len(ends) else [k.removeprefix("rules.") for k in levers]
+    values = (v if isinstance(v, str) else number(v, 10) for v in levers.values())
+    return "; ".join(f"{name} {value}" for name, value in zip(names, values, strict=True)) or None

@@ -1,0 +1,66 @@
+"""The inputs of a sensitivity analysis: sampled ranges, grid keys, and a family's levers."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from marketsim.errors import InputError
+from marketsim.experiments.experiment import Experiment
+from marketsim.experiments.points import Listed, Sample
+from marketsim.experiments.ranges import Choices, Range
+from marketsim.experiments.stored import as_numbers
+from marketsim.experiments.tables import stored_value
+
+MOST_INPUTS = 50
+
+
+class Factor(NamedTuple):
+    name: str
+    path: str
+    span: Range | Choices
+    policies: Sequence[str]  # those that it reaches
+
+    def values(self, places: np.ndarray) -> list[Any]:
+        return [self.span.at(place) for place in places.tolist()]
+
+    def numbers(self, places: np.ndarray) -> np.ndarray:
+        """Its values as numbers, where "64%" is 64, or as text if they have no order."""
+        if isinstance(self.span, Range):
+            return np.array([self.span.number(place) for place in places.tolist()], dtype=float)
+        texts = pd.Series([stored_value(value, "str") for value in self.values(places)])
+        numbers = as_numbers(texts)
+        ordered = np.isfinite(numbers).all() and texts.str.endswith("%").nunique() == 1
+        return numbers if ordered else texts.to_numpy(object)
+
+    @property
+    def unit(self) -> str:
+        return "%" if str(self.span.at(0)).endswith("%") else ""
+
+
+def find_factors(e: Experiment, policies: Sequence[str]) -> list[Factor]:
+    """Each grid value is equally likely. A key that reaches none of the policies is no input."""
+    if isinstance(e.points, Listed):
+        raise InputError(f"{e.source} lists its points. Sensitivity needs ranges to draw its own.")
+    spans: dict[str, Range | Choices] = {k: Choices(tuple(v)) for k, v in e.grid.items()}
+    spans |= e.points.ranges if isinstance(e.points, Sample) else {}
+    factors = [
+        Factor(path, path, span, reached)
+        for path, span in spans.items()
+        if (reached := [policy for policy in policies if policy in e.reach(path)])
+    ]
+    for policy in policies:
+        for lever, span in e.families.get(policy, {}).items():
+            path = f"regulator.{lever}"
+            taken = any(factor.name == path for factor in factors)
+            factors.append(Factor(f"{path} ({policy})" if taken else path, path, span, [policy]))
+    if not factors:
+        raise InputError(
+            f"{e.source} varies nothing, so there is no input to rank. Add "
+            "[experiment.sample.ranges], with lines such as "
+            '"firms.entrant.growth" = { from = 0.1, to = 0.4 }.'
+        )
+    if len(factors) > MOST_INPUTS:
+        raise InputError(f"{e.source} has {len(factors)} inputs. The limit is {MOST_INPUTS}.")
+    return factors

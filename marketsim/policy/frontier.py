@@ -1,0 +1,282 @@
+"""The Pareto front of policy families, searched on some draws and reported on fresh ones."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from marketsim.errors import InputError
+from marketsim.experiments.experiment import Experiment
+from marketsim.experiments.points import Sample
+from marketsim.experiments.runner import Folder, Progress
+from marketsim.experiments.survey import check_size
+from marketsim.policy import frontier_words as words
+from marketsim.policy import winners as choose
+from marketsim.policy.answer import Listing
+from marketsim.policy.candidates import Candidates, Goal, most_served
+from marketsim.policy.measures import (
+    Conditions,
+    cost_sign,
+    find_measure,
+    find_name,
+    listed,
+    read_conditions,
+)
+from marketsim.policy.pareto import spread_out
+from marketsim.policy.workspace import (
+    StoredAnswer,
+    Workspace,
+    as_experiment,
+    check_runs,
+    read_option,
+)
+from marketsim.results.folder import safe_name
+from marketsim.scenario.loading import Overrides, Source
+from marketsim.scenario.schema import Scenario, build
+from marketsim.values import Number
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MEASURES = ("cumulative_hhi", "user_violation", "user_loss")
+MOST_MEASURES = 4
+MOST_LEVERS = 20
+MOST_BUDGET = 5000
+MOST_WINNERS = 100
+_USUAL_RUNS = 20_000  # for a family, where the budget is left open
+_FRESH_SEED = 1_000_003
+_FILES = ("frontier.csv", "winners.csv", "families.csv", "tried.csv", "frontier.png")
+
+
+def frontier(
+    source: Experiment | Source,
+    measures: str | Iterable[str] | None = None,
+    limits: Conditions = (),
+    *,
+    min_served: float | str = 0.9,
+    budget: int | None = None,
+    winners: int = 12,
+    fresh: int | None = None,
+    out: Folder | None = None,
+    overrides: Overrides = None,
+    workers: int | None = None,
+    scheduler: Any = None,
+    force: bool = False,
+    allow_code: bool = False,
+    progress: Progress | None = None,
+) -> "Frontier":
+    """Searches an experiment's policy families for those that no other policy beats.
+
+    `measures` are means over the grid, sample and replications; "max:NAME" or "min:NAME" says
+    which way is better. `limits` are conditions such as "user_violation <= 60%". A policy must
+    also serve `min_served` of what the best one serves. Each family gets `budget` tries, and up
+    to `winners` of them are run again on `fresh` new draws. The rest is as for `sweep`.
+    """
+    floor = read_option("min-served", min_served, Number(0, 1, percent_of="one"))
+    goal = Goal(_signs(measures), read_conditions(limits), floor)
+    each = read_option("winners", winners, Number(1, MOST_WINNERS, whole=True))
+    e = as_experiment(source, overrides, allow_code)
+    budgets, again = _budgets(e, budget), _fresh_draws(e, fresh)
+    fixed, per_policy = len(e.policies) - len(budgets), e.size // len(e.policies)
+    planned = (fixed + sum(budgets.values())) * per_policy
+    if again:
+        planned += (fixed + each * len(budgets)) * replace(e, **again).size // len(e.policies)
+    check_runs(e, planned, "Lower --budget, --fresh, the sample's size or the replications.")
+
+    options = ["--measure", ",".join(words.directed(*pair) for pair in goal.signs.items())]
+    options += [word for limit in goal.limits for word in ("--limit", str(limit))]
+    options += ["--min-served", str(floor), "--winners", str(each)]
+    for name, value in (("--budget", budget), ("--fresh", fresh)):
+        options += [] if value is None else [name, str(int(value))]
+    workspace = Workspace(Frontier, e, options, _FILES, out, force)
+    if workspace.is_finished:
+        return workspace.load()
+    with workspace.open(planned, workers, scheduler, progress):
+        tried = Candidates(e, goal, workspace)
+        tried.search(budgets)
+        return _conclude(tried, workspace, each, again)
+
+
+def load_frontier(path: Folder, *, allow_code: bool = False) -> "Frontier":
+    """Opens the folder that `frontier` wrote. Only `.scenario` runs its plug-ins."""
+    return Frontier.load(path, allow_code=allow_code)
+
+
+def _signs(typed: str | Iterable[str] | None) -> dict[str, int]:
+    signs = {}
+    for item in listed(typed or ()) or MEASURES:
+        way, _, name = item.rpartition(":")
+        measure = find_measure(name)
+        way = way and find_name(way, ("min", "max"), "a direction")
+        signs[measure] = {"min": 1, "max": -1}.get(way, cost_sign(measure))
+    if len(signs) > MOST_MEASURES:
+        raise InputError(
+            f"A front of {len(signs)} measures holds nearly every policy. The limit is "
+            f'{MOST_MEASURES}: turn the others into limits, such as --limit "served >= 95%".'
+        )
+    return signs
+
+
+def _budgets(e: Experiment, budget: int | None) -> dict[str, int]:
+    if len(e.policies) < 2 and not e.families:
+        raise InputError(
+            f"{e.source} has nothing to search. Give a policy a range in place of a value, as in "
+            '[experiment.policies.uniform.rules.all] with tau = { from = "30%", to = "100%" }.'
+        )
+    if budget is not None:
+        budget = read_option("budget", budget, Number(2, MOST_BUDGET, whole=True))
+    affordable, budgets = _USUAL_RUNS * len(e.policies) // e.size, {}
+    for family, levers in e.families.items():
+        if len(levers) > MOST_LEVERS:
+            raise InputError(
+                f"{e.source}: policy '{family}' has {len(levers)} ranges. The limit is "
+                f"{MOST_LEVERS}: give some of them one value."
+            )
+        for lever in levers:
+            if f"regulator.{lever}" in e.varied:
+                raise InputError(
+                    f"{e.source}: regulator.{lever} is a range in policy '{family}', and the grid "
+                    "or sample varies it too. Remove one."
+                )
+        most = 200 if len(levers) == 1 else 1000
+        budgets[family] = budget or min(max(affordable, 40 * len(levers)), most)
+    return budgets
+
+
+def _fresh_draws(e: Experiment, count: int | None) -> dict[str, Any]:
+    """What to change for the second sweep. Nothing, where it could only repeat the first."""
+    if count is not None:
+        count = read_option("fresh", count, Number(1, 100_000, whole=True))
+    changes: dict[str, Any] = {"seed": (e.seed + _FRESH_SEED) % 2**63}
+    if isinstance(e.points, Sample):
+        changes["points"] = replace(e.points, size=count or 2 * e.points.size)
+    elif e.has_chance:
+        changes["replications"] = count or 2 * e.replications
+    else:
+        return {}
+    check_size(replace(e, **changes))
+    return changes
+
+
+def _conclude(
+    tried: Candidates, workspace: Workspace, each: int, again: Mapping[str, Any]
+) -> "Frontier":
+    goal, searched = tried.goal, tried.table
+    most = most_served(searched)
+    on_front = choose.front_of(tried, searched, most)
+    names = choose.finalists(tried, each)
+    if again:
+        table, fresh = tried.play("fresh", names, **again)
+        # The policy that serves most may be no winner, so the floor moves as the winners' did.
+        most *= most_served(table) / (most_served(searched.loc[names]) or 1)
+    else:
+        table, fresh = searched.loc[list(dict.fromkeys([*names, *searched.index[on_front]]))], None
+    families, chance = choose.family_table(tried, table, most, fresh)
+    within = [choose.eligible(goal, table, most, surely=surely) for surely in (True, False)]
+    table = table.assign(
+        on_front=choose.front_of(tried, table, most),
+        front_chance=chance,
+        within_limits=np.select(within, ["yes", "on average"], "no"),
+        pick=table.index.map(choose.picks(tried)).astype("str"),
+        scenario=table.index.map(_file_names(names)).astype("str"),
+    )
+    table = tried.described(table.iloc[np.lexsort(goal.costs(table).T[::-1])])
+    searched = searched.assign(
+        on_front=on_front, eligible=choose.eligible(goal, searched, most_served(searched))
+    )
+    tables = {
+        "frontier.csv": table[table["on_front"]].reset_index(drop=True),
+        "winners.csv": table,
+        "families.csv": families,
+        "tried.csv": tried.described(searched),
+    }
+    details = {
+        "measures": goal.signs,
+        "limits": [list(limit) for limit in goal.limits],
+        "min_served": goal.min_served,
+        "fixed": [name for name in tried.experiment.policies if name not in tried.families],
+        **words.describe(tried, workspace, tables, fresh),
+    }
+    return workspace.finish(details, tables)
+
+
+def _file_names(names: Iterable[str]) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for name in names:
+        stem = f"policy-{safe_name(name)}"
+        while f"{stem}.toml".casefold() in map(str.casefold, files.values()):
+            stem += f"-{len(files)}"
+        files[name] = f"{stem}.toml"
+    return files
+
+
+class Frontier(StoredAnswer):
+    """`table` has the winners on fresh draws, and `front` those of them that nothing beats.
+
+    `families` has what each family adds, and `tried` every policy on the search's own draws.
+    """
+
+    KIND = "frontier"
+
+    def __init__(
+        self, path: Path, manifest: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]
+    ) -> None:
+        super().__init__(path, manifest, tables)
+        self.front, self.table, self.families, self.tried = (tables[name] for name in _FILES[:4])
+        self.goal = Goal(
+            manifest["measures"],
+            read_conditions([" ".join(map(str, limit)) for limit in manifest["limits"]]),
+            manifest["min_served"],
+        )
+        self.measures = list(self.goal.signs)
+        self.fixed: list[str] = manifest["fixed"]
+
+    @property
+    def best(self) -> pd.Series | None:
+        """Under limits, the row of the policy that the search picked, if any met them."""
+        rows = self.table[self.table["pick"] == "best"]
+        return rows.iloc[0] if len(rows) else None
+
+    def selection(self, most: int) -> pd.DataFrame:
+        """A spread of the front, from among the winners that have a scenario file."""
+        rows = self.front[self.front["scenario"].notna()]
+        return rows.iloc[np.sort(spread_out(self.goal.costs(rows), most))]
+
+    def scenario(self, name: str) -> Scenario:
+        """The base scenario under any policy that was tried, ready for `run`."""
+        name = find_name(
+            name, [*self.table["name"], *self.tried["name"]], "a policy of this search"
+        )
+        row, e = self.tried[self.tried["name"] == name].iloc[0], self.experiment
+        family = row["family"]
+        levers = {lever: row[f"regulator.{lever}"] for lever in e.families.get(family, ())}
+        levers = {k: v if str(v).endswith("%") else float(v) for k, v in levers.items()}
+        alone = replace(e, policies={**e.policies, family: e.member(family, levers)})
+        try:
+            document = build(alone.document(family)).document
+        except InputError:  # a required key has no value but the varied ones
+            document = alone.document(family, e.run(0).values)
+        return build(replace(document, name=name))
+
+    def extra_files(self) -> dict[str, bytes]:
+        saved = self.table.dropna(subset="scenario")
+        return {
+            row.scenario: self.scenario(row.name).to_toml().encode() for row in saved.itertuples()
+        }
+
+    def listings(self) -> list[Listing]:
+        return words.listings(self)
+
+    def plot(self, x: str | None = None, y: str | None = None) -> "Figure":
+        """Each pair of the measures, or the one pair named."""
+        from marketsim.views.frontier import frontier_figure
+
+        pair = [
+            find_name(name, self.goal.shown, "a measure of this frontier")
+            for name in (x, y)
+            if name
+        ]
+        return frontier_figure(self, pair)

@@ -1,0 +1,167 @@
+"""A sensitivity analysis in words, and as tables to read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from marketsim.policy.answer import Listing, joined
+from marketsim.policy.measures import Condition, part_with_interval, shown
+from marketsim.policy.regions import Among, Box
+from marketsim.policy.sobol import Indices
+from marketsim.policy.workspace import Workspace
+from marketsim.words import counted, number, percent
+
+if TYPE_CHECKING:
+    from marketsim.policy.sensitivity import Question, Sensitivity
+
+NOISE, ELSEWHERE, EVERYWHERE = "(seed noise)", "(elsewhere)", "(everywhere)"
+_NEGLIGIBLE = 0.05  # an index whose whole interval is below this needs no ranking
+
+
+def conditions(box: Box, units: Mapping[str, str]) -> str:
+    said = []
+    for name, condition in box.items():
+        if isinstance(condition, Among):
+            said.append(f"{name} is {joined(condition.options, 'or')}")
+            continue
+        low, high = (number(end, 10) + units[name] for end in condition)
+        if np.isfinite(condition).all():
+            said.append(f"{name} is from {low} to {high}")
+        else:
+            said.append(f"{name} >= {low}" if np.isfinite(condition.low) else f"{name} <= {high}")
+    return " and ".join(said)
+
+
+def describe(
+    workspace: Workspace,
+    question: "Question",
+    failure: Sequence[Condition],
+    indices: Indices | None,
+    table: pd.DataFrame,
+    regions: pd.DataFrame,
+    points: pd.DataFrame,
+    complete: np.ndarray,
+) -> dict[str, Any]:
+    subject = f"{question.measure} under '{question.policy}'"
+    fails = joined([*map(str, failure)], "or")
+    if question.baseline is not None:
+        subject += f", less that under '{question.baseline}'"
+        fails = f"its difference from '{question.baseline}' has {fails}"
+    if not question.fails:
+        why = "the worst runs" if question.baseline is None else "it does no better"
+        fails += f" ({why}: --fails sets another test)"
+    findings = [] if indices is None else list(_drivers(question.measure, indices, table, points))
+    warnings = list(_warnings(workspace, question.measure, indices, table, complete))
+    inputs = counted(len(table) - 1, "input")
+    return {
+        "title": f"{workspace.experiment.name}: {subject}",
+        "subject": subject,
+        "findings": [*findings, *_failures(fails, regions)],
+        "warnings": warnings,
+        "method": (
+            f"Saltelli's design of {number(len(complete))} base points and {inputs} took "
+            f"{counted(workspace.runs, 'run')}. Indices are parts of one run's variance. Intervals "
+            "are 95%. Regions are found on half of the points and measured on the rest."
+        ),
+    }
+
+
+def _drivers(
+    measure: str, indices: Indices, table: pd.DataFrame, points: pd.DataFrame
+) -> Iterator[str]:
+    mean = shown(measure, points["outcome"].mean())
+    if not indices.variance:
+        yield f"It is {mean} in every run, so no input matters."
+        return
+    yield f"Its mean is {mean}, and its standard deviation {shown(measure, indices.variance**0.5)}."
+    inputs, noise = table.iloc[:-1].sort_values("total", ascending=False), table.iloc[-1]
+    top = inputs.iloc[0]
+    if top["total"] > 0:
+        yield (
+            f"{top['input']} has the largest total index, {part_with_interval(top, 'total')}. "
+            f"On its own it explains {part_with_interval(top, 'first')} of the variance."
+        )
+    if idle := list(inputs["input"][inputs["total_high"] < _NEGLIGIBLE]):
+        yield f"The total index is under {percent(_NEGLIGIBLE)} for {joined(idle)}."
+    if noise["total"]:
+        yield f"Seed noise is {part_with_interval(noise, 'total')} of it, and in no input's index."
+    else:
+        yield "There is no seed noise in it."
+
+
+def _failures(fails: str, regions: pd.DataFrame) -> Iterator[str]:
+    overall = regions.iloc[-1]
+    if np.isnan(overall["fails"]):
+        return
+    yield f"A run fails where {fails}. That is {part_with_interval(overall, 'fails')} of runs."
+    for _, row in regions.iloc[:-2].iterrows():
+        yield (
+            f"Where {row['region']}, {part_with_interval(row, 'fails')} of runs fail. That region "
+            f"holds {percent(row['part_of_failures'])} of the failures."
+        )
+    if len(regions) > 1:
+        yield f"Elsewhere {part_with_interval(regions.iloc[-2], 'fails')} fail."
+    elif 0 < overall["fails"] < 1:
+        yield "No few conditions on the inputs mark out where."
+
+
+def _warnings(
+    workspace: Workspace,
+    measure: str,
+    indices: Indices | None,
+    table: pd.DataFrame,
+    complete: np.ndarray,
+) -> Iterator[str]:
+    if workspace.failed:
+        yield (
+            f"{number(workspace.failed)} of {counted(workspace.runs, 'run')} raised an error, and "
+            f"are left out. {workspace.first_error}"
+        )
+    if not complete.all():
+        effect = (
+            "That is too many for any index" if indices is None else "The indices leave them out"
+        )
+        yield (
+            f"{measure} is undefined in some run of {number((~complete).sum())} of the "
+            f"{number(len(complete))} base points, as it is where nobody is served. {effect}. "
+            "Narrow the ranges, or look at served."
+        )
+    if indices is None or not indices.variance:
+        return
+    order = np.argsort(-indices.total.value, kind="stable")
+    unsure = [
+        f"{table['input'][one]} against {table['input'][other]}"
+        for one, other in pairwise(order)
+        if not indices.ahead[one, other] and indices.total.high[[one, other]].max() >= _NEGLIGIBLE
+    ]
+    if unsure:
+        more = [counted(len(unsure) - 3, "more pair")] if len(unsure) > 3 else []
+        yield (
+            f"The sample is too small to rank {joined([*unsure[:3], *more])}. "
+            "Four times the --size halves the intervals."
+        )
+
+
+def listings(s: "Sensitivity") -> list[Listing]:
+    indices = [
+        [row["input"], part_with_interval(row, "first"), part_with_interval(row, "total")]
+        for _, row in s.table.iterrows()
+    ]
+    regions = [
+        [
+            row["region"],
+            percent(row["part_of_space"]),
+            part_with_interval(row, "fails"),
+            percent(row["part_of_failures"]),
+        ]
+        for _, row in s.regions.iterrows()
+    ]
+    return [
+        Listing("Parts of the variance", ["input", "first order", "total"], indices),
+        Listing(
+            "Where it fails", ["region", "of the space", "runs that fail", "of failures"], regions
+        ),
+    ]

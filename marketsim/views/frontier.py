@@ -1,0 +1,120 @@
+"""A frontier's picture: every policy tried, and the winners with their intervals."""
+
+from collections.abc import Sequence
+from itertools import combinations, cycle
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from marketsim.policy.measures import PARTS
+from marketsim.views.policy_common import label_ticks, policy_colours, titled
+from marketsim.views.style import GREY, INK, literal, new_figure, styled
+
+if TYPE_CHECKING:
+    from marketsim.policy.frontier import Frontier
+
+MOST_IN_LEGEND = 12
+_MARKERS = "os^Dv<>p"
+_FIXED_MARKERS = "*XPh"
+_MANY = 120  # winners, past which their marks are drawn small
+
+
+def pairs_of(f: "Frontier", named: Sequence[str] = ()) -> list[tuple[str, str]]:
+    """Across and up. A lone measure is drawn against what limits it, or what it costs."""
+    measures = list(named or f.measures)
+    if len(measures) == 1:
+        beside = [*f.measures, *(limit.measure for limit in f.goal.limits), *f.goal.shown[1:]]
+        other = next(name for name in (*beside, "served") if name != measures[0])
+        measures = [*measures, other]
+    return [(measures[0], measures[1])] if named else [(x, y) for y, x in combinations(measures, 2)]
+
+
+@styled
+def frontier_figure(f: "Frontier", named: Sequence[str] = ()) -> Figure:
+    pairs = pairs_of(f, named)
+    rows, columns = (1, len(pairs)) if len(pairs) <= 3 else (2, 3)
+    figure = new_figure(
+        8.2 if len(pairs) == 1 else 12.5, 5.4 if len(pairs) == 1 else 3.8 * rows + 0.8
+    )
+    looks = _looks(f)
+    grid = figure.subplots(rows, columns, squeeze=False)
+    for axes, (x, y) in zip(grid.ravel(), pairs, strict=True):
+        _draw(axes, f, x, y, looks)
+    grid[0, -1].legend(handles=_legend(f, looks), loc="upper left", bbox_to_anchor=(1.02, 1))
+    titled(figure, f.title, [f.method])
+    return figure
+
+
+def _looks(f: "Frontier") -> dict[str, dict[str, Any]]:
+    """A shape as well as a colour for each family, so that it can be told apart in grey."""
+    families = [name for name in f.families["family"] if name not in f.fixed]
+    few_fixed = bool(families) and len(f.fixed) <= len(_FIXED_MARKERS)
+    coloured = policy_colours(families if few_fixed else [*families, *f.fixed])
+    looks: dict[str, dict[str, Any]] = {
+        name: {
+            "color": colour,
+            "marker": marker,
+            "zorder": 4,
+            "markersize": 6 if len(f.table) < _MANY else 3.2,
+        }
+        for (name, colour), marker in zip(coloured.items(), cycle(_MARKERS), strict=False)
+    }
+    for name, marker in zip(f.fixed if few_fixed else (), _FIXED_MARKERS, strict=False):
+        looks[name] = {"color": INK, "marker": marker, "markersize": 11, "zorder": 5}
+    return looks
+
+
+def _draw(axes: Axes, f: "Frontier", x: str, y: str, looks: dict[str, dict[str, Any]]) -> None:
+    # Policies that serve too few are left out: their measures are of whoever is left.
+    tried = f.tried[f.tried["served"] >= f.goal.min_served * f.tried["served"].max()]
+    for family, look in looks.items():
+        own = tried[tried["family"] == family]
+        axes.plot(own[x], own[y], ".", color=look["color"], alpha=0.22, markersize=4, mew=0)
+        own = f.table[f.table["family"] == family]
+        _crosses(axes, own, x, y, look["color"])
+        on, off = own[own["on_front"]], own[~own["on_front"]]
+        axes.plot(off[x], off[y], linestyle="", markerfacecolor="white", mew=0.9, **look)
+        axes.plot(on[x], on[y], linestyle="", mec="white", mew=0.4, **look)
+    best = f.table[f.table["pick"] == "best"]
+    axes.plot(best[x], best[y], "o", markersize=15, mfc="none", mec=INK, zorder=6)
+    for limit in f.goal.limits:
+        for measure, line in ((x, axes.axvline), (y, axes.axhline)):
+            if limit.measure == measure:
+                line(limit.bound, color=INK, linestyle=(0, (4, 3)), linewidth=1)
+    for measure, axis in ((x, axes.xaxis), (y, axes.yaxis)):
+        better = {1: " (less is better)", -1: " (more is better)", 0: ""}
+        axis.set_label_text(measure + better[f.goal.signs.get(measure, 0)])
+        label_ticks(axis, "{:.4g}%" if measure in PARTS else None)
+
+
+def _crosses(axes: Axes, rows: pd.DataFrame, x: str, y: str, colour: str) -> None:
+    wide = rows[np.greater(rows[f"{x}_high"], rows[f"{x}_low"])]
+    tall = rows[np.greater(rows[f"{y}_high"], rows[f"{y}_low"])]
+    look: dict[str, Any] = {"colors": colour, "linewidth": 0.9, "alpha": 0.55}
+    axes.hlines(wide[y], wide[f"{x}_low"], wide[f"{x}_high"], **look)
+    axes.vlines(tall[x], tall[f"{y}_low"], tall[f"{y}_high"], **look)
+
+
+def _legend(f: "Frontier", looks: dict[str, dict[str, Any]]) -> list[Line2D]:
+    def entry(label: str, **look: Any) -> Line2D:
+        return Line2D([], [], label=label, linestyle=look.pop("linestyle", ""), **look)
+
+    entries = [
+        entry(literal(name, 24), **(look | {"markersize": max(look["markersize"], 6)}))
+        for name, look in list(looks.items())[:MOST_IN_LEGEND]
+    ]
+    entries += [
+        entry(""),
+        entry("on the front", marker="o", color=GREY),
+        entry("winner, but off it", marker="o", color=GREY, markerfacecolor="white"),
+        entry("tried", marker=".", color=GREY, alpha=0.6),
+    ]
+    if f.best is not None:
+        entries.append(entry("the pick", marker="o", markersize=11, mfc="none", mec=INK))
+    if f.goal.limits:
+        entries.append(entry("limit", color=INK, linestyle=(0, (4, 3)), linewidth=1))
+    return entries

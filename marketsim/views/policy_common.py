@@ -1,0 +1,33 @@
+"""What the pictures of comparisons, frontiers and sensitivity share."""
+
+from collections.abc import Iterable, Sequence
+from itertools import cycle
+
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from marketsim.views.style import COLOURS, INK
+from marketsim.views.sweep_common import caption
+from marketsim.words import number
+
+
+def policy_colours(policies: Sequence[str], baseline: str | None = None) -> dict[str, str]:
+    colours = dict(zip(policies, cycle(COLOURS), strict=False))
+    return colours if baseline is None else colours | {baseline: INK}
+
+
+def label_ticks(axis: Axis, percent_as: str | None = None, unit: str = "") -> None:
+    """A few round ticks, in full. `percent_as` is the format for a hundred times a part."""
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3))
+
+    def label(value: float, _: float) -> str:
+        value = float(f"{value:.10g}") + 0.0
+        text = percent_as.format(100 * value) if percent_as else number(value, 8)
+        return text.replace("-", "−") + unit
+
+    axis.set_major_formatter(label)
+
+
+def titled(figure: Figure, title: str, notes: Iterable[str]) -> None:
+    caption(figure, "", title, notes)

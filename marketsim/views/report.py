@@ -1,0 +1,217 @@
+"""One HTML file that holds a result whole: it can be mailed, and makes no outside requests."""
+
+import base64
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+from matplotlib.figure import Figure
+
+from marketsim.errors import InputError
+from marketsim.experiments import identity
+from marketsim.experiments.stored import SweepResults
+from marketsim.policy.answer import Answer, Listing
+from marketsim.policy.comparison import Comparison, saved_question
+from marketsim.policy.frontier import Frontier
+from marketsim.policy.measures import MEANINGS
+from marketsim.policy.sensitivity import Sensitivity
+from marketsim.policy.workspace import StoredAnswer
+from marketsim.results import folder, summary
+from marketsim.results.run import Results, StoredRun
+from marketsim.views.style import png
+from marketsim.words import counted, number, percent
+
+NAME = "report.html"
+Reportable = Results | SweepResults | Comparison | Frontier | Sensitivity
+_STORED = {
+    "run": StoredRun,
+    "sweep": SweepResults,
+    "frontier": Frontier.load,
+    "sensitivity": Sensitivity.load,
+}
+
+
+class Image(NamedTuple):
+    description: str
+    data: str
+
+
+@dataclass
+class Page:
+    kind: str
+    title: str
+    findings: Sequence[str]
+    images: Sequence[Image]
+    listings: Sequence[Listing]
+    file: str  # the name of the scenario or experiment, and then its text
+    text: str
+    commands: Sequence[Sequence[str]]
+    manifest: Mapping[str, Any]
+    warnings: Sequence[str] = ()
+    method: str = ""
+    meanings: Mapping[str, str] = field(default_factory=dict)
+
+
+def report(
+    source: Reportable | str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    baseline: str | None = None,
+    force: bool = False,
+) -> Path:
+    """Writes the report of a run, sweep, comparison, frontier or sensitivity, or of its folder.
+
+    It goes to `out`, by default report.html in that folder, and the path is returned. A sweep's
+    `baseline` is by default that of its saved comparison. No plug-in is ever run.
+    """
+    subject = _open(source) if isinstance(source, str | os.PathLike) else source
+    if not isinstance(subject, Reportable):
+        raise InputError(f"A report needs results or their folder, not {subject!r:.60}.")
+    if isinstance(subject, SweepResults):
+        question = saved_question(subject.folder) if baseline is None else {"baseline": baseline}
+        subject = Comparison(subject, **question)
+    elif baseline is not None:
+        raise InputError("--baseline goes with a sweep's folder. Leave it out.")
+    home = getattr(getattr(subject, "sweep", subject), "folder", None)
+    path = _target(out, home, getattr(subject, "name", ""))
+    content = render(_page(subject)).encode()
+    if not (path.is_file() and path.read_bytes() == content):
+        folder.write_file(path, content, force=force)
+    return path
+
+
+def _open(path: str | os.PathLike[str]) -> Any:
+    kind = folder.read_manifest(Path(path)).get("kind")
+    if kind not in _STORED:
+        raise InputError(f"{path} holds {kind} results. Reports are of: {', '.join(_STORED)}.")
+    return _STORED[kind](path)  # type: ignore[operator]
+
+
+def _target(out: str | os.PathLike[str] | None, home: Path | None, name: str) -> Path:
+    if out is None:
+        return home / NAME if home else Path(f"{folder.safe_name(name)}-{NAME}")
+    if Path(out).is_dir():
+        return Path(out, NAME)
+    if Path(out).suffix.casefold() not in (".html", ".htm"):
+        raise InputError(f"--out {out} must end in .html, or be a folder that exists.")
+    return Path(out)
+
+
+def render(page: Page) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    inputs = page.manifest.get("inputs", {})
+    allow = ["--allow-code"] * any(name.endswith(".py") for name in inputs)
+    first, *rest = page.commands
+    return environment.get_template("report.html.jinja").render(
+        page=page,
+        commands=[shlex.join(words) for words in ([*first, *allow], *rest)],
+        inputs=inputs,
+        points=identity.POINTS in page.manifest.get("files", ()),
+    )
+
+
+def _image(description: str, figure: Figure) -> Image:
+    return Image(description, base64.b64encode(png(figure, dpi=150)).decode())
+
+
+def _stored_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except (OSError, ValueError):
+        raise InputError(f"{path} is missing or damaged. Restore it, or run again.") from None
+
+
+def _page(subject: Results | Comparison | StoredAnswer) -> Page:
+    if isinstance(subject, Results):
+        return _run_page(subject)
+    if isinstance(subject, StoredAnswer):
+        images = [_image(f"The {subject.KIND} of {subject.name}", subject.plot())]
+        commands = [shlex.split(subject.manifest["command"])]
+        return _answer_page(subject, subject.KIND, images, commands, subject)
+    sweep = subject.sweep
+    images = [_image("Differences, entry, who leads, and survival curves", subject.plot())]
+    if sweep.grid and subject.others:
+        images.append(_image("Differences by grid cell", subject.plot_cells()))
+    commands = [["marketsim", "sweep", identity.EXPERIMENT, "--out", "again"]]
+    if identity.POINTS in sweep.manifest["files"]:  # only the folder holds its points
+        commands[0][2] = sweep.folder.resolve().name
+    if subject.others:
+        chosen = ["--measure", ",".join(subject.measures)] * (len(subject.measures) < len(MEANINGS))
+        commands.append(["marketsim", "compare", "again", "--baseline", subject.baseline, *chosen])
+    return _answer_page(subject, "experiment", images, commands, sweep)
+
+
+def _answer_page(
+    answer: Answer,
+    kind: str,
+    images: Sequence[Image],
+    commands: Sequence[Sequence[str]],
+    stored: SweepResults | StoredAnswer,
+) -> Page:
+    listings = answer.listings()
+    cells = [cell for t in listings for row in (t.header, *t.rows) for cell in row]
+    used = set(" ".join([answer.title, *answer.findings, *cells]).replace(",", " ").split())
+    return Page(
+        kind,
+        answer.title,
+        answer.findings,
+        images,
+        listings,
+        identity.EXPERIMENT,
+        _stored_text(stored.folder / identity.EXPERIMENT),
+        commands,
+        stored.manifest,
+        answer.warnings,
+        answer.method,
+        {name: meaning for name, meaning in MEANINGS.items() if name in used},
+    )
+
+
+def _run_page(run: Results) -> Page:
+    if isinstance(run, StoredRun):
+        text, manifest = _stored_text(run.folder / "scenario.toml"), run.manifest
+    else:
+        text = run.scenario.to_toml()
+        manifest = {"versions": folder.versions(), "inputs": folder.hashes(run.scenario.files)}
+    rounds = len(run.market)
+    last = run.firms[run.firms["round"] == rounds].sort_values(
+        "share", ascending=False, kind="stable"
+    )
+    numeric = ["data", "tau", "alpha", "ridge", "loss", "violation"]
+    firms = (
+        [row["firm"], row["role"], row["status"], percent(row["share"]), *map(number, row[numeric])]
+        for _, row in last.iterrows()
+    )
+    whole = [
+        [name, number(run.summary[name]), meaning] for name, meaning in summary.MEANINGS.items()
+    ]
+    return Page(
+        "run",
+        f"{run.name}: {counted(rounds, 'round')}, {counted(run.firms['firm'].nunique(), 'firm')}",
+        run.findings,
+        [_image("Shares, data, loss and violation over the rounds", run.plot())],
+        [
+            Listing("The whole run", ["measure", "value", "meaning"], whole),
+            Listing.of(
+                f"Firms in round {rounds}",
+                ["firm", "role", "status", "share", *numeric],
+                firms,
+                len(last),
+            ),
+        ],
+        "scenario.toml",
+        text,
+        [["marketsim", "run", "scenario.toml"]],
+        manifest,
+        method="This is one run. Where anything is left to chance, another seed may differ.",
+    )
