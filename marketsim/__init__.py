@@ -11,6 +11,10 @@ _MODULES = {
     "calibration.scaling": ["ScalingFit", "calibrate_scaling"],
     "conduct.interface": ["FirmView", "MarketView", "Trigger"],
     "errors": ["InputError", "MarketsimError", "PluginError"],
+    "experiments.experiment": ["Experiment"],
+    "experiments.loading": ["load_experiment"],
+    "experiments.runner": ["Runner", "sweep"],
+    "experiments.stored": ["SweepResults", "load_results"],
     "market.firm": ["Firm"],
     "market.model": ["Market"],
     "market.regulator": ["Regulator"],
@@ -22,10 +26,15 @@ _MODULES = {
     "oracle.technology": ["PowerLaw", "Technology"],
     "oracle.threshold": ["entry_threshold", "loosest_tau"],
     "oracle.validation": ["Validation", "validate"],
+    "policy.comparison": ["Comparison", "compare"],
+    "policy.frontier": ["Frontier", "frontier", "load_frontier"],
+    "policy.sensitivity": ["Sensitivity", "load_sensitivity", "sensitivity"],
     "results.run": ["Results", "run"],
     "scenario.loading": ["load_scenario"],
     "scenario.schema": ["Scenario"],
     "values": ["Tau", "UserCount"],
+    "views.overview": ["overview"],
+    "views.report": ["report"],
 }
 _HOME = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted([*_HOME, "laws"])

@@ -7,7 +7,7 @@ def number(value: float | None, digits: int = 4) -> str:
     """Whole numbers below 1e10 in full, others to a few digits, and a dash where there is none."""
     if value is None or math.isnan(value):
         return "-"
-    if abs(value) < 1e10 and (value == int(value) or abs(value) >= 10**digits):
+    if abs(value) < 1e10 and (value == int(value) or abs(value) >= 1000):
         return f"{value:,.0f}"
     return f"{value:.{digits}g}".replace("e+", "e")
 
@@ -17,4 +17,6 @@ def percent(fraction: float | None) -> str:
 
 
 def counted(count: float, noun: str) -> str:
+    if (count, noun) == (1, "time"):
+        return "once"
     return f"{number(count)} {noun}{'' if count == 1 else 's'}"

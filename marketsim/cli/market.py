@@ -68,7 +68,7 @@ def list_scenarios() -> None:
     """Describe the shipped scenarios."""
     rows = ([name, describe(path)] for name, path in shipped_scenarios().items())
     print_table(["scenario", "question"], rows)
-    print("\nPlay one with `marketsim run NAME`, or copy it with `marketsim new FILE --from NAME`.")
+    print("\nPlay one with `marketsim run NAME`, or copy it with `marketsim new NAME`.")
 
 
 @commands.command()
@@ -104,10 +104,22 @@ def check(
         bool, typer.Option("--show", help="Print it with every default filled in.")
     ] = False,
 ) -> None:
-    """Check a scenario file without running it."""
-    from marketsim.scenario.loading import load_scenario
+    """Check a scenario or experiment file without running it."""
+    from marketsim.scenario.loading import read_document
+    from marketsim.scenario.schema import build
 
-    loaded = load_scenario(scenario, settings, allow_code=allow_code)
+    document = read_document(scenario, settings, allow_code=allow_code)
+    if "experiment" in document.values:
+        from marketsim.experiments import identity, loading
+
+        if show:
+            experiment = loading.load_experiment(scenario, settings, allow_code=allow_code)
+            print(identity.to_files(experiment)[identity.EXPERIMENT].decode(), end="")
+        else:
+            described = loading.describe_experiment(scenario, settings, allow_code=allow_code)
+            print(f"{scenario} is valid: {described}.")
+        return
+    loaded = build(document)
     if show:
         print(loaded.to_toml(), end="")
         return

@@ -95,7 +95,7 @@ def entry_target(
         float, Number(low=1, infinite=True), Field(description="The entrant's data to let in.")
     ],
 ) -> float | None:
-    """For last round's leaders, the loosest tau at which an entrant of a given size matches them."""
+    """For last round's leaders, the loosest tau that lets an entrant of a given size match."""
     if not firm.leads or firm.data < 1:
         return None
     table, trained = market.tech.table, market.safety == "trained"

@@ -5,59 +5,94 @@ A target loss is a floor and an excess. An infinite floor stands for a rival wit
 
 import math
 
-from marketsim.kernels.compiler import Array, entry, inner
+from marketsim.kernels.compiler import Array, entry, inlined, inner
 from marketsim.kernels.loss import compiled_difference
 from marketsim.kernels.mix import INFEASIBLE
-from marketsim.kernels.response import pose, respond, search
-from marketsim.kernels.sums import GAP
+from marketsim.kernels.response import at_knot, pose, respond, search, solve
+from marketsim.kernels.sums import DIM, GAP, TRACE
 
 MOST_DATA = 1e30
 RESOLUTION = 2e-13  # sizes closer than this have losses that differ only by rounding
 
 
-@inner
-def _least_data(
-    table: Array,
-    target: tuple[float, float],
-    start: float,
-    tau: float,
-    trained: bool,
-    alpha_min: float,
-) -> float:
-    """Newton's method on log excess against log N, over whole sizes, inside a bracket."""
-    p = pose(table, 1.0, tau, trained, alpha_min, 0.0)
-    if p.low > p.high:
-        return math.inf
+Target = tuple[float, float]
+Terms = tuple[float, bool, float]  # the entrant's tau, whether it is `trained`, and alpha_min
+
+
+@inlined
+def _trial(table: Array, target: Target, terms: Terms, size: float) -> tuple[float, float, float]:
+    """How far it beats the target (NaN if infeasible), Newton's step in log N, and the slope."""
+    p, q = solve(table, size, terms[0], terms[1], terms[2], 0.0)
+    if q.held_by == INFEASIBLE:
+        return math.nan, math.nan, math.nan
     floor = (1.0 - p.anchor) ** 2 * table[0, GAP]
     allowed = compiled_difference(target[0], target[1], floor, 0.0)
-    loses, wins = 0.0, math.inf
-    size = start if start <= MOST_DATA else 1e4
-    if allowed == math.inf:
-        size = 1.0
-    elif allowed <= 0.0:
-        size = MOST_DATA
+    slope = q.data_slope / q.excess
+    step = math.nan
+    if q.data_slope < 0.0 and q.excess > 0.0 and allowed < math.inf:
+        step = math.log(max(allowed, 0.0) / q.excess) / slope
+    return compiled_difference(target[0], target[1], floor, q.excess), step, slope
+
+
+@inner
+def _climb(table: Array, target: Target, terms: Terms) -> tuple[float, float]:
+    """A size that loses and one that wins, from trying small sizes in turn if need be.
+
+    The top ridge shrinks a fit more at small N. So where a heavily shrunk model could match the
+    target, more data can do harm. Anywhere else it cannot.
+    """
+    p = pose(table, math.inf, terms[0], terms[1], terms[2], 0.0)
+    shrunk = at_knot(table, p, 0.0)
+    loss = (1.0 - p.anchor) ** 2 * table[0, GAP] + shrunk.excess
+    hopeless = shrunk.held_by == INFEASIBLE or loss > target[0] + target[1]
+    loses = 0.0
+    if not (hopeless and shrunk.slope > 0.0):
+        while loses < 30.0 * table[0, TRACE]:
+            rung = float(math.floor(1.05 * loses)) + 1.0
+            if _trial(table, target, terms, rung)[0] >= 0.0:
+                return loses, rung
+            loses = rung
+    return loses, math.inf
+
+
+@inner
+def _least_data(table: Array, target: Target, start: float, terms: Terms) -> float:
+    """Newton's method on log excess against log N, over whole sizes, inside a bracket."""
+    p = pose(table, 1.0, terms[0], terms[1], terms[2], 0.0)
+    if p.low > p.high:
+        return math.inf
+    smooth = table[0, DIM] == math.inf and not terms[1] and p.anchor >= 0.5
+    loses, wins = _climb(table, target, terms)
+    size = min(max(start if start <= MOST_DATA else 1e4, loses + 1.0), wins - 1.0)
     for turn in range(400):
-        size = size if size > 1e16 else float(math.ceil(size))
-        q = search(table, pose(table, size, tau, trained, alpha_min, 0.0))
-        feasible = q.held_by != INFEASIBLE
-        lead = compiled_difference(target[0], target[1], floor, q.excess)
-        if feasible and lead == 0.0 and q.data_slope < 0.0 and turn == 0:
+        if wins - loses <= 1.5 * max(1.0, RESOLUTION * size) or loses == MOST_DATA:
+            break
+        size = _whole(size)
+        lead, step, slope = _trial(table, target, terms, size)
+        if lead == 0.0 and size == start and slope < 0.0:
             return size  # the same problem as the rival's
-        if feasible and lead >= 0.0:
+        if lead >= 0.0:
             wins = size
         else:
             loses = size
-        grain = max(1.0, RESOLUTION * size)
-        if wins - loses <= 1.5 * grain or loses == MOST_DATA:
-            break
-        step = math.log(allowed / q.excess) * q.excess / q.data_slope
         guess = size * math.exp(min(max(step, -80.0), 80.0))
-        usable = feasible and q.data_slope < 0.0 and q.excess > 0.0 and 0.0 < allowed < math.inf
-        inside = loses - grain < guess < wins + grain
-        if not (usable and inside) or (turn > 8 and turn % 2 == 1):
+        if smooth and abs(step) < 1e-3 and guess < 0.5 * MOST_DATA:
+            # Newton's error, and rounding's, may be too small to leave the answer in doubt.
+            doubt = 4.0 * step * step + 3e-14 / -slope
+            answer = _whole(guess * (1.0 + doubt))
+            if answer - 1.0 < guess * (1.0 - doubt) or (abs(step) < 1e-7 and guess * doubt > 1.0):
+                return answer
+        grain = max(1.0, RESOLUTION * size)
+        inside = loses - grain < guess < wins + grain and not math.isnan(step)
+        if not inside or (turn > 8 and turn % 2 == 1):
             guess = math.sqrt(max(loses, 1.0) * wins) if wins < math.inf else 10.0 * size * size
         size = min(max(guess, loses + grain), wins - grain, MOST_DATA)
     return wins
+
+
+@inlined
+def _whole(size: float) -> float:
+    return size if size > 1e16 else float(math.ceil(size))
 
 
 @entry("f8(f8[:, ::1], f8, f8, f8, f8, b1, f8)")
@@ -71,7 +106,7 @@ def least_data(
     alpha_min: float,
 ) -> float:
     """The least whole size at which a firm under tau is feasible and matches the target."""
-    return _least_data(table, (floor, excess), rival_data, tau, trained, alpha_min)
+    return _least_data(table, (floor, excess), rival_data, (tau, trained, alpha_min))
 
 
 @entry("void(f8[:, ::1], f8[:, ::1], b1, f8[::1])")
@@ -81,7 +116,7 @@ def threshold_many(table: Array, cases: Array, trained: bool, out: Array) -> Non
         data, alpha_min = cases[0, i], cases[3, i]
         rival = respond(table, data, cases[1, i], trained, alpha_min, 0.0)
         target = (rival.floor, rival.excess) if rival.feasible else (math.inf, 0.0)
-        out[i] = _least_data(table, target, data, cases[2, i], trained, alpha_min)
+        out[i] = _least_data(table, target, data, (cases[2, i], trained, alpha_min))
 
 
 @entry("f8(f8[:, ::1], f8, b1, f8)")

@@ -15,7 +15,7 @@ from marketsim.kernels.forecast import flows
 from marketsim.kernels.loss import FIT, Fit, FitTuple, plain, store
 from marketsim.kernels.response import respond
 
-EXPLORING, POLISHING = 30, 34  # the most models tried in each stage
+EXPLORING, POLISHING = 60, 34  # the most models tried in each stage
 # Rows of the work array, which has a column for each model tried: its `Fit`, then these.
 WEIGHT, USERS, NEXT, PREVIOUS, SEGMENTS = range(10, 15)
 
@@ -48,20 +48,28 @@ def _link(tried: Array, left: int, new: int) -> None:
         tried[PREVIOUS, right] = new
 
 
+@inlined
+def _same_model(tried: Array, a: int, b: int) -> bool:
+    """Where tau or alpha_min holds alpha, a range of weights gives one model."""
+    return abs(tried[4, a] - tried[4, b]) <= 1e-14 * tried[4, a]
+
+
 @inner
-def _preferred(tried: Array, a: int, b: int, mean: float) -> int:
+def _preferred(tried: Array, a: int, b: int, mean: float, alpha_min: float) -> int:
     """The one with more users, or else with the higher mean utility."""
     if abs(tried[USERS, a] - tried[USERS, b]) > 1e-13 * tried[USERS, a]:
         return a if tried[USERS, a] > tried[USERS, b] else b
+    if _same_model(tried, a, b):  # keep the weight nearest to where the model starts to change
+        return a if (tried[WEIGHT, a] > tried[WEIGHT, b]) == (tried[1, a] > alpha_min) else b
     first = Option(tried[5, a], tried[6, a], tried[7, a], tried[8, a], 0.0)
     second = Option(tried[5, b], tried[6, b], tried[7, b], tried[8, b], 0.0)
     return b if advantage(second, first, mean, 1.0) > 0.0 else a
 
 
 @inner
-def _most_promising(tried: Array, count: int, to_beat: float) -> int:
+def _most_promising(tried: Array, count: int, users: float, margin: float) -> int:
     """The left end of the gap with the highest bound on users, or -1 if none can win."""
-    found = -1
+    found, to_beat = -1, users * (1.0 + 1e-9)
     for left in range(count):
         right = int(tried[NEXT, left])
         if right < 0 or tried[WEIGHT, right] - tried[WEIGHT, left] < 1e-6 * tried[WEIGHT, right]:
@@ -69,34 +77,46 @@ def _most_promising(tried: Array, count: int, to_beat: float) -> int:
         bound = 0.0
         for row in range(SEGMENTS, tried.shape[0]):
             bound += max(tried[row, left], tried[row, right])
-        if bound > to_beat:
+        wide = tried[WEIGHT, right] - tried[WEIGHT, left] > 0.06 * (1.0 + tried[WEIGHT, left])
+        if bound > to_beat and (wide or bound > users * (1.0 + margin)):
             found, to_beat = left, bound
     return found
+
+
+@inlined
+def _is_close_second(tried: Array, peak: int, best: int) -> bool:
+    """Whether this is another local maximum, which polishing might lift above the best."""
+    left, right, users = int(tried[PREVIOUS, peak]), int(tried[NEXT, peak]), tried[USERS, peak]
+    above = (left < 0 or users > tried[USERS, left]) and (right < 0 or users > tried[USERS, right])
+    return above and users > 0.97 * tried[USERS, best]
 
 
 @inner
 def _next_weight(tried: Array, best: int, mean: float, noisy: bool, sharp: bool) -> float:
     """Where to look beside the best model so far, or NaN when it is settled."""
     left, right, here = int(tried[PREVIOUS, best]), int(tried[NEXT, best]), tried[WEIGHT, best]
-    below = here - tried[WEIGHT, left] if left >= 0 else 0.0
-    above = tried[WEIGHT, right] - here if right >= 0 else 0.0
-    fall_left = tried[USERS, best] - tried[USERS, left] if left >= 0 else 0.0
-    fall_right = tried[USERS, best] - tried[USERS, right] if right >= 0 else 0.0
-    level = 1e-13 * tried[USERS, best]
-    flat = (left >= 0 and fall_left <= level) or (right >= 0 and fall_right <= level)
-    if not noisy:  # on a plateau only mean utility moves, and it rises toward the mean weight
+    has_left = left >= 0 and not _same_model(tried, best, left)
+    has_right = right >= 0 and not _same_model(tried, best, right)
+    below = here - tried[WEIGHT, left] if has_left else 0.0
+    above = tried[WEIGHT, right] - here if has_right else 0.0
+    users = tried[USERS, best]
+    fall_left = users - tried[USERS, left] if has_left else 0.0
+    fall_right = users - tried[USERS, right] if has_right else 0.0
+    wider = above if above > below else -below
+    if not noisy or max(fall_left, fall_right) <= 1e-13 * users:
+        # On a plateau only mean utility moves, and it rises toward the mean weight.
         step = 0.5 * (above if here < mean else -below if here > mean else 0.0)
-    elif flat and here == mean and max(fall_left, fall_right) <= level:
-        step = 0.0
-    elif sharp or flat or left < 0 or right < 0:
-        step = 0.4 * above if above > below else -0.4 * below
-        if not sharp and abs(step) < 1e-3 * (1.0 + here):
-            step = 0.0
+    elif sharp:
+        step = 0.4 * wider
+    elif not (has_left and has_right):
+        step = 0.3 * wider if abs(wider) > 2e-3 * (1.0 + here) else 0.0
     else:  # the top of the parabola through the three
         slope_left, slope_right = fall_left / below, fall_right / above
         step = 0.5 * (above * slope_left - below * slope_right) / (slope_left + slope_right)
-        if step * step * (slope_left + slope_right) / (below + above) < 1e-7 * tried[USERS, best]:
-            step = 0.0
+        if max(slope_left * above, slope_right * below) < 1e-5 * users:
+            step = 0.0  # a concave curve cannot rise by more between them
+        elif abs(step) < 0.1 * abs(wider) and abs(wider) > 3.0 * min(below, above):
+            step = math.copysign(max(0.1 * abs(wider), min(below, above)), wider)
     return here + step if abs(step) > 1e-9 * (1.0 + here) else math.nan
 
 
@@ -114,23 +134,30 @@ def _search(
         if not tried[0, new]:
             return new
         tried[PREVIOUS, new], tried[NEXT, new] = new - 1, new + 1 if new + 1 < count else -1
-        best = _preferred(tried, best, new, mean)
+        best = _preferred(tried, best, new, mean, firm[3])
     for _ in range(EXPLORING):
         # Under noise the bound is loose, and polishing finds the last few percent.
-        left = _most_promising(tried, count, tried[USERS, best] * (1 + 1e-9 if sharp else 1.05))
+        left = _most_promising(tried, count, tried[USERS, best], 0.0 if sharp else 0.05)
         if left < 0:
             break
         middle = 0.5 * (tried[WEIGHT, left] + tried[WEIGHT, int(tried[NEXT, left])])
         _try(table, firm, field, middle, tried, count)
         _link(tried, left, count)
-        best, count = _preferred(tried, best, count, mean), count + 1
-    for _ in range(POLISHING):
-        weight = _next_weight(tried, best, mean, noisy, sharp)
-        if math.isnan(weight):
-            break
-        _try(table, firm, field, weight, tried, count)
-        _link(tried, best if weight > tried[WEIGHT, best] else int(tried[PREVIOUS, best]), count)
-        best, count = _preferred(tried, best, count, mean), count + 1
+        best, count = _preferred(tried, best, count, mean, firm[3]), count + 1
+    first = best
+    for peak in range(count):
+        if peak != first and not (noisy and _is_close_second(tried, peak, first)):
+            continue
+        for _ in range(min(POLISHING, tried.shape[1] - count)):
+            weight = _next_weight(tried, peak, mean, noisy, sharp)
+            if math.isnan(weight):
+                break
+            _try(table, firm, field, weight, tried, count)
+            _link(
+                tried, peak if weight > tried[WEIGHT, peak] else int(tried[PREVIOUS, peak]), count
+            )
+            peak, count = _preferred(tried, peak, count, mean, firm[3]), count + 1
+        best = _preferred(tried, best, peak, mean, firm[3])
     return best
 
 
@@ -154,7 +181,7 @@ def most_popular(
     mean: float,
 ) -> FitTuple:
     """`weights` holds the segments' safety weights and their `mean`, sorted and distinct."""
-    tried = np.empty((SEGMENTS + tastes.shape[0], weights.size + EXPLORING + POLISHING))
+    tried = np.empty((SEGMENTS + tastes.shape[0], weights.size + EXPLORING + 3 * POLISHING))
     firm = data, tau, trained, alpha_min, slot, reputation
     f = tried[:, _search(table, firm, (board, tastes, held, views), weights, mean, tried)]
     return plain(Fit(f[0] > 0.0, f[1], f[2], f[3], f[4], f[5], f[6], f[7], f[8], f[9]))

@@ -79,6 +79,35 @@ def _lowest_within_tau(
 
 @inlined
 def best_mix(table: Array, p: Problem, at: Reading) -> Point:
+    if p.data - at.base - at.sums.df2 < 1e-4 * p.data and p.low < p.high:
+        return _mix_near_pole(table, p, at)
+    return _mix(table, p, at)
+
+
+@inner
+def _mix_near_pole(table: Array, p: Problem, at: Reading) -> Point:
+    """Near N = dim, q/(1-q) magnifies the rounding in V, which may vanish at an end of alpha's
+    range. So each half of the range is expanded around its own end."""
+    half = 0.5 * (p.high - p.low)
+    lower = _mix_around(table, p, at, p.low, 0.0, half)
+    upper = _mix_around(table, p, at, p.high, -half, 0.0)
+    return upper if is_better(upper, lower) else lower
+
+
+@inner
+def _mix_around(table: Array, p: Problem, at: Reading, x: float, low: float, high: float) -> Point:
+    gap = table[0, GAP]
+    loss, unsafe = gap * x * (x - 2.0 * (1.0 - p.anchor)), gap * x * (x + 2.0 * p.anchor)
+    moved = Problem(p.data, p.trained, p.weight, p.anchor + x, low, high, p.slack - unsafe)
+    q = _mix(table, moved, at)
+    value = q.value if q.held_by == INFEASIBLE else q.value + (loss + p.weight * unsafe)
+    unsafe = p.slack if q.held_by == AT_TAU else q.violation_excess + unsafe
+    shift, excess = x + q.shift, q.excess + loss
+    return Point(q.t, q.held_by, value, q.slope, q.data_slope, shift, excess, unsafe, q[8], q[9])
+
+
+@inlined
+def _mix(table: Array, p: Problem, at: Reading) -> Point:
     s, gap, a, b = at.sums, table[0, GAP], p.anchor, 1.0 - p.anchor
     ratio, inverse = inflation(at, p.data)
     noise = unlearned(s, b) + label_noise(table, a, b)
@@ -103,6 +132,7 @@ def best_mix(table: Array, p: Problem, at: Reading) -> Point:
     excess, unsafe = l0 + x * (l1 + l2 * x), v0 + x * (v1 + v2 * x)
 
     # The envelope theorem: derivatives at fixed alpha, with the constraint at its shadow price.
+    alpha, rest = a + x, b - x
     on_loss, on_violation = 1.0, p.weight if p.trained else 0.0
     value = l0 + p.weight * v0 + x * (j1 + j2 * x)
     if held_by == AT_TAU:
@@ -110,11 +140,21 @@ def best_mix(table: Array, p: Problem, at: Reading) -> Point:
         unsafe = p.slack
     elif held_by == INFEASIBLE:
         on_loss, on_violation, value = 0.0, 1.0, unsafe - p.slack
-    spread = (noise + x * (noise1 + noise2 * x)) * (1.0 + ratio)
-    variance_slope = ratio * unlearned(at.slopes, b - x) + spread * inverse * at.slopes.df2
-    slope = on_loss * (loss_bias(at.slopes, b - x) + variance_slope)
-    if p.trained:
-        slope += on_violation * (violation_bias(at.slopes, a + x) + variance_slope)
+    noise += x * (noise1 + noise2 * x)
+    spread = noise * (1.0 + ratio)
+    variance_slope = ratio * unlearned(at.slopes, rest) + spread * inverse * at.slopes.df2
+    slope = on_loss * loss_bias(at.slopes, rest)
+    if held_by == AT_TAU and abs(x) < 1e-3 * alpha:
+        # Along tau, what shrinkage adds to the loss it nearly takes from the violation. These
+        # forms of the same two numbers leave out the terms that cancel.
+        excess = (unlearned(s, rest) + ratio * noise - rest * p.slack - gap * x * x) / alpha
+        value = excess + p.weight * p.slack
+        tilt = 2.0 * (s.cross_uw - rest * s.gap_uw) - ratio * (noise1 + 2.0 * noise2 * x)
+        tilt *= violation_bias(at.slopes, alpha) / (v1 + 2.0 * v2 * x)
+        slope = (unlearned(at.slopes, rest) + tilt) / alpha
+    elif p.trained:
+        slope += on_violation * violation_bias(at.slopes, alpha)
+    slope += (on_loss + on_violation) * variance_slope
     data_slope = -(on_loss + on_violation) * spread * ratio
     spare = (p.data - at.base) - s.df1
     return Point(at.t, held_by, value, slope, data_slope, x, excess, unsafe, spare, -at.slopes.df1)

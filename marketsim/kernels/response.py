@@ -1,14 +1,15 @@
 """A firm's best response: the search over kappa, with the best mix at each.
 
 Where single eigenvalues shape the sums (from the table's `ROUGH` up) the objective can dip more
-than once, so every knot is visited. Below, it dips at most once, and bisection finds the place.
+than once, so the knots are scanned. Below, it dips at most once, and bisection finds the place.
 """
 
 import math
 
 from marketsim.kernels.compiler import Array, entry, inlined, inner
-from marketsim.kernels.loss import FIT, Fit, FitTuple, plain, store
-from marketsim.kernels.mix import INFEASIBLE, Point, Problem, best_mix, is_better
+from marketsim.kernels.dips import best_between, better, point_at, refine
+from marketsim.kernels.loss import FIT, Fit, FitTuple, inflation, plain, store
+from marketsim.kernels.mix import AT_TAU, INFEASIBLE, UPPER_END, Point, Problem, best_mix
 from marketsim.kernels.sums import (
     DIM,
     GAP,
@@ -17,7 +18,6 @@ from marketsim.kernels.sums import (
     TOP,
     TRACE,
     first_knot,
-    read,
     read_knot,
     solve_kappa,
 )
@@ -38,19 +38,14 @@ def pose(
     return Problem(data, trained, weight, anchor, alpha_min - anchor, high, slack)
 
 
-@inner
-def _at(table: Array, p: Problem, t: float) -> Point:
-    return best_mix(table, p, read(table, t))
-
-
 @inlined
-def _at_knot(table: Array, p: Problem, t: float) -> Point:
+def at_knot(table: Array, p: Problem, t: float) -> Point:
     return best_mix(table, p, read_knot(table, t))
 
 
 @inner
 def _at_zero_ridge(table: Array, p: Problem) -> Point:
-    q = _at(table, p, solve_kappa(table, p.data, 0.0))
+    q = point_at(table, p, solve_kappa(table, p.data, 0.0))
     # More data moves this end of the range, unless kappa is already 0.
     drift = q.slope * p.data / q.spare_slope if q.t > -math.inf else 0.0
     data_slope = q.data_slope - drift
@@ -59,49 +54,8 @@ def _at_zero_ridge(table: Array, p: Problem) -> Point:
 
 @inner
 def _at_top_ridge(table: Array, p: Problem) -> Point:
-    q = _at(table, p, solve_kappa(table, p.data, 1.0))
+    q = point_at(table, p, solve_kappa(table, p.data, 1.0))
     return Point(q.t, q.held_by, q.value, q.slope, q.data_slope, q[5], q[6], q[7], math.inf, 0.0)
-
-
-@inner
-def _refine(table: Array, p: Problem, left: Point, right: Point) -> Point:
-    """The minimum between a falling and a rising point: secant steps, or halving at a kink."""
-    width = right.t - left.t
-    # Start from the minimum of the cubic through both ends.
-    bend = left.slope + right.slope - 3.0 * (right.value - left.value) / width
-    root = math.sqrt(bend * bend - left.slope * right.slope)
-    t = right.t - width * (right.slope + root - bend) / (right.slope - left.slope + 2.0 * root)
-    last = left if t - left.t < right.t - t else right
-    older = right if t - left.t < right.t - t else left
-    for turn in range(120):
-        if not left.t < t < right.t or (turn > 8 and turn % 2 == 1):
-            t = 0.5 * (left.t + right.t)
-        here = _at(table, p, t)
-        if here.slope < 0.0:
-            left = here
-        else:
-            right = here
-        if right.t - left.t < 1e-13 * (1.0 + abs(t)):
-            break
-        if here.held_by != last.held_by:
-            t = math.nan
-        else:
-            secant = (here.slope - last.slope) / (here.t - last.t)
-            if older.held_by == here.held_by:  # a third point corrects for the curve
-                wider = (here.slope - older.slope) / (here.t - older.t)
-                curve = (secant - wider) / (last.t - older.t)
-                secant += curve * (here.t - last.t - here.slope / secant)
-            step = -here.slope / secant
-            if abs(step) < 1e-7 and secant > 0.0:  # the value is then right to 1e-14
-                return here
-            t += step
-        older, last = last, here
-    return left if is_better(left, right) else right
-
-
-@inlined
-def _better(a: Point, b: Point) -> Point:
-    return b if is_better(b, a) else a
 
 
 @inner
@@ -109,7 +63,7 @@ def _lowest_dip(table: Array, p: Problem, first: float, right: Point) -> Point:
     """The one minimum below a rising point, where `first` is the lowest knot in range."""
     low, left = first - 1.0, right
     while right.t - low > 1.0:
-        here = _at_knot(table, p, math.floor(0.5 * (low + right.t)) + 0.0)
+        here = at_knot(table, p, math.floor(0.5 * (low + right.t)) + 0.0)
         if here.slope < 0.0:
             low, left = here.t, here
         else:
@@ -117,8 +71,32 @@ def _lowest_dip(table: Array, p: Problem, first: float, right: Point) -> Point:
     if low < first:
         left = _at_zero_ridge(table, p)
         if left.slope >= 0.0 or first == table[0, LOWEST] or left.t >= right.t:
-            return _better(left, right) if left.t > -math.inf or p.trained else left
-    return _refine(table, p, left, right)
+            return better(left, right) if left.t > -math.inf or p.trained else left
+    return refine(table, p, left, right)
+
+
+@inlined
+def _may_switch_mix(table: Array, p: Problem, t: float) -> bool:
+    """Where variance is large, pure labels and mixed ones can each have a dip of their own."""
+    if p.anchor + p.low < 0.5:  # below a half, shrinkage helps too, at any kappa
+        return True
+    if not p.trained and p.weight == 0.0 and table[0, DIM] == math.inf:
+        return False  # the power law's alpha then stays at tau
+    large = min(0.3, 0.5 * p.weight) if p.weight > 0.0 else 0.3
+    return inflation(read_knot(table, t), p.data)[0] > large
+
+
+@inner
+def _scan_from_zero_ridge(table: Array, p: Problem, first: float, rough: Point) -> Point:
+    """The best point up to `rough`: knot by knot while the mix may switch, then by bisection."""
+    best, left = _at_zero_ridge(table, p), at_knot(table, p, first)
+    best = best_between(table, p, best, left, best) if best.t > -math.inf else best
+    while left.t < rough.t and _may_switch_mix(table, p, left.t):
+        right = at_knot(table, p, left.t + 1.0)
+        left, best = right, best_between(table, p, left, right, best)
+    if left.slope < 0.0 <= rough.slope:
+        return better(best, _lowest_dip(table, p, left.t, rough))
+    return better(best, rough)
 
 
 @inner
@@ -134,22 +112,50 @@ def search(table: Array, p: Problem) -> Point:
     if t > end:
         left = best = _at_zero_ridge(table, p)
     else:
-        left = best = _at_knot(table, p, t)
-        if left.slope >= 0.0:
+        left = best = at_knot(table, p, t)
+        if t == first and first > table[0, LOWEST]:
+            zero = _at_zero_ridge(table, p)
+            best = best_between(table, p, zero, left, zero)
+        elif _may_switch_mix(table, p, first):
+            best = _scan_from_zero_ridge(table, p, first, left)
+        elif left.slope >= 0.0:
             best = _lowest_dip(table, p, first, left)
         elif small or p.data >= table[0, DIM]:
-            best = _better(_at_zero_ridge(table, p), best)
+            best = better(_at_zero_ridge(table, p), best)
         while left.t + 1.0 <= end:
-            right = _at_knot(table, p, left.t + 1.0)
-            if left.slope < 0.0 <= right.slope:
-                best = _better(best, _refine(table, p, left, right))
-            left = right
+            # Far above the best, and still rising, it cannot come back down within two knots.
+            hopeless = left.slope > 0.0 and left.value > best.value + 3.0 * abs(best.value)
+            leap = hopeless and left.held_by != INFEASIBLE and left.t + 2.0 <= end
+            right = at_knot(table, p, left.t + (2.0 if leap else 1.0))
+            left, best = right, best_between(table, p, left, right, best)
     if small or left.slope < 0.0:
-        right = _at_top_ridge(table, p)
-        best = _better(best, right)
-        if left.slope < 0.0 <= right.slope and left.t < right.t:
-            best = _better(best, _refine(table, p, left, right))
+        best = best_between(table, p, left, _at_top_ridge(table, p), best)
     return best
+
+
+@inner
+def solve(
+    table: Array, data: float, tau: float, trained: bool, alpha_min: float, weight: float
+) -> tuple[Problem, Point]:
+    """A problem and its best point, which is held by `INFEASIBLE` where nothing meets tau."""
+    p = pose(table, data, tau, trained, alpha_min, weight)
+    if p.low > p.high:
+        return p, Point(0.0, INFEASIBLE, math.inf, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    q = search(table, p)
+    binds = q.held_by == (AT_TAU if trained else UPPER_END) or q.held_by == INFEASIBLE
+    if not binds and (tau < math.inf if trained else tau < table[0, GAP]):
+        # A slack tau must give the same bits as none, or rounding would break a real tie.
+        free = pose(table, data, math.inf, trained, alpha_min, weight)
+        best = search(table, free)
+        if free.anchor**2 * table[0, GAP] + best.violation_excess <= tau:
+            p, q = free, best
+    if q.shift > 0.0 and q.held_by != INFEASIBLE and q.excess < 0.0:
+        # The loss is below the anchor's floor, so it is measured from alpha's own instead.
+        alpha = min(p.anchor + q.shift, 1.0)
+        p = Problem(data, trained, weight, alpha, 0.0, 0.0, math.inf)
+        r = point_at(table, p, q.t)
+        q = Point(q.t, r.held_by, r.value, q.slope, q.data_slope, 0.0, r[6], r[7], q[8], q[9])
+    return p, q
 
 
 @inner
@@ -157,30 +163,20 @@ def respond(
     table: Array, data: float, tau: float, trained: bool, alpha_min: float, weight: float
 ) -> Fit:
     """The model with the least loss + weight * violation among those that meet tau."""
-    p = pose(table, data, tau, trained, alpha_min, weight)
-    if p.low <= p.high:
-        q = search(table, p)
-        if q.held_by != INFEASIBLE:
-            alpha = alpha_min if q.shift == p.low else min(p.anchor + q.shift, 1.0)
-            ridge = math.exp(q.t) * (1.0 if data == math.inf else q.spare / data)
-            ridge = table[0, TOP] * (1.0 if q.spare > data else min(max(ridge, 0.0), 1.0))
-            floor, unsafe = (1.0 - p.anchor) ** 2 * table[0, GAP], p.anchor**2 * table[0, GAP]
-            loss, violation = max(floor + q.excess, 0.0), unsafe + q.violation_excess
-            violation = tau if q.violation_excess == p.slack else min(max(violation, 0.0), tau)
-            return Fit(
-                True,
-                alpha,
-                ridge,
-                loss,
-                violation,
-                floor,
-                q.excess,
-                unsafe,
-                q.violation_excess,
-                data,
-            )
-    nan = math.nan
-    return Fit(False, nan, nan, nan, nan, nan, nan, nan, nan, data)
+    p, q = solve(table, data, tau, trained, alpha_min, weight)
+    if q.held_by == INFEASIBLE:
+        nan = math.nan
+        return Fit(False, nan, nan, nan, nan, nan, nan, nan, nan, data)
+    alpha = alpha_min if q.shift == p.low < 0.0 else min(p.anchor + q.shift, 1.0)
+    ridge = math.exp(q.t) * (1.0 if data == math.inf else q.spare / data)
+    ridge = table[0, TOP] * (1.0 if q.spare > data else min(max(ridge, 0.0), 1.0))
+    floor, unsafe = (1.0 - p.anchor) ** 2 * table[0, GAP], p.anchor**2 * table[0, GAP]
+    loss, violation = max(floor + q.excess, 0.0), min(max(unsafe + q.violation_excess, 0.0), tau)
+    if q.violation_excess == p.slack:
+        violation = tau
+    return Fit(
+        True, alpha, ridge, loss, violation, floor, q.excess, unsafe, q.violation_excess, data
+    )
 
 
 @entry(f"{FIT}(f8[:, ::1], f8, f8, b1, f8, f8)")

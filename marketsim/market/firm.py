@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,6 +18,8 @@ from marketsim.scenario.sections import Business
 if TYPE_CHECKING:
     from marketsim.market.model import Market
     from marketsim.market.regulator import Rule
+
+_TERMS = attrgetter("fixed_cost", "reinvest", "data_price", "growth", "inflow", "data_per_user")
 
 
 class Firm(Maker, Participant):
@@ -38,6 +41,7 @@ class Firm(Maker, Participant):
         self._shocks: Draws | None = None
         if spec.growth_noise:
             self._shocks = Draws(market.luck, "shocks", name, np.random.Generator.standard_normal)
+        self._terms = _TERMS(spec)  # the schema's attributes are slow to read each round
         self._log_variance = math.log1p(spec.growth_noise**2)
 
     @property
@@ -62,7 +66,7 @@ class Firm(Maker, Participant):
 
     def decide(self) -> Choice:
         """The model that its strategy picks. Nothing is public until every firm has decided."""
-        if self.data < 1:
+        if self.data < 1.0:
             return NO_MODEL
         try:
             model = self.strategy(self, self.market)
@@ -70,14 +74,18 @@ class Firm(Maker, Participant):
                 model = self.train(*model)
         except (Exception, SystemExit) as error:
             raise plugin_failed("strategy", self.spec.strategy, self, error) from error
-        if model is None or (type(model) is Choice and model.feasible is False):
-            return NO_MODEL
-        if type(model) is Choice and model.feasible is True and 0 <= model.loss < math.inf:
-            if model.data <= self.data:
+        if type(model) is Choice:
+            feasible, data = model[0], model[-1]
+            if feasible is True and data <= self.data:
                 return model
-            wanted = f"a model trained on at most its {self.data:g} points"
-        else:
-            wanted = "firm.best_model(...), firm.train(...), (alpha, ridge) or None"
+            if feasible is False:
+                return NO_MODEL
+        if model is None:
+            return NO_MODEL
+        wanted = (
+            f"firm.best_model(...) or firm.train(...) on at most its {self.data:g} points, "
+            "(alpha, ridge), or None"
+        )
         raise plugin_returned("strategy", self.spec.strategy, self, model, wanted)
 
     def release(self, model: Choice) -> None:
@@ -90,15 +98,16 @@ class Firm(Maker, Participant):
         self.breach = model.violation > self.tau * (1 + 1e-12)
 
     def keep_accounts(self) -> None:
-        spec, users = self.spec, self.users
+        fixed_cost, reinvest, data_price, growth, inflow, data_per_user = self._terms
+        users = self.users
         self.revenue = self.revenue_per_user * users
-        self.profit = profit = self.revenue - spec.fixed_cost - self.compliance_cost - self.fine
-        self.data_spend = spend = spec.reinvest * profit if profit > 0 else 0.0
+        self.profit = profit = self.revenue - fixed_cost - self.compliance_cost - self.fine
+        self.data_spend = spend = reinvest * profit if profit > 0.0 else 0.0
         self.cash += profit - spend
         self.market.ledger.record_firm(self)
         if self.data < math.inf:
-            data = (1 + spec.growth) * self.data + spec.inflow + spec.data_per_user * users
-            data += spend / spec.data_price + self.shared
+            data = (1.0 + growth) * self.data + inflow + data_per_user * users
+            data += spend / data_price + self.shared
             if self._shocks:
                 variance = self._log_variance
                 data *= math.exp(math.sqrt(variance) * self._shocks.at(self.age) - variance / 2)

@@ -34,11 +34,11 @@ class Ledger:
         return len(self.names) - 1
 
     def record_firm(self, f: "Firm") -> None:
-        offer = f.offer
+        _, alpha, ridge, loss, violation, _, _, _, _, trained_on = f.offer
         self._firm_rows += _pack_firm(
-            f.market.round, f.number, f.data, offer.data, f.tau, offer.alpha, offer.ridge,
-            offer.loss, offer.violation, f.users, f.share, f.reputation, f.cash, f.revenue,
-            f.compliance_cost, f.fine, f.profit, f.data_spend, f.breach, f.caught,
+            f.market.round, f.number, f.data, trained_on, f.tau, alpha, ridge, loss, violation,
+            f.users, f.share, f.reputation, f.cash, f.revenue, f.compliance_cost, f.fine, f.profit,
+            f.data_spend, 1.0 if f.breach else 0.0, 1.0 if f.caught else 0.0,
         )  # fmt: skip
 
     def record_round(self, measures: Measures, leader: int, entered: bool) -> None:

@@ -20,6 +20,13 @@ NO_MODEL = Choice(False, *[math.nan] * 9)
 class Maker:
     """Implements `marketsim.conduct.interface.FirmView`, which describes the public members."""
 
+    # Slots, because Python finds attributes slowly on an object that has this many.
+    __slots__ = (
+        "_answer", "_asked", "age", "base_cost", "base_tau", "cash", "data", "leads", "market",
+        "name", "past_users", "regulated_in", "reputation", "revenue_per_user", "role", "rules",
+        "share", "slot", "triggers", "users", "watched_until",
+    )  # fmt: skip
+
     def __init__(self, market: "Market", name: str, role: str, rules: Sequence["Rule"]) -> None:
         self.market, self.name, self.role, self.rules = market, name, role, rules
         self.slot = -1  # its row on the market's board
@@ -57,11 +64,11 @@ class Maker:
         asked = data, tau, safety_weight
         if asked == self._asked:
             return self._answer
-        if data < 1:
+        if data < 1.0:
             return NO_MODEL
         market = self.market
         if not (
-            (data <= ranges.MOST_DATA or data == math.inf) and tau >= 0 <= safety_weight <= 1e6
+            (data <= ranges.MOST_DATA or data == math.inf) and tau >= 0.0 <= safety_weight <= 1e6
         ):
             market.tech.best_response(data, tau, safety_weight=safety_weight)  # raises the reason
         found = respond_once(
@@ -73,7 +80,7 @@ class Maker:
     def train(self, alpha: float, ridge: float, data: float | None = None) -> Choice:
         if data is None:
             data = self.data
-        if data < 1:
+        if data < 1.0:
             return NO_MODEL
         market = self.market
         if not (
@@ -85,7 +92,7 @@ class Maker:
 
     def most_popular_model(self) -> Choice:
         weights = self.market.population.safety_weights
-        if len(weights) == 1 or self.data < 1:
+        if len(weights) == 1 or self.data < 1.0:
             return self.best_model(safety_weight=weights.item(0))
         return self.market.outlook.most_popular_model(self)
 
@@ -100,12 +107,15 @@ class Maker:
     def data_to_match(self, rival: Choice) -> float:
         """The least whole size at which it is feasible and matches the rival, under its limits."""
         market = self.market
-        target = (rival.floor, rival.excess, rival.data) if rival.feasible else (math.inf, 0.0, 1.0)
+        floor, excess, data = math.inf, 0.0, 1.0
+        if rival.feasible:
+            floor, excess, data = rival.floor, rival.excess, rival.data
         tau, least = self.base_tau, 1.0
         for above, tighter, _ in (*self.triggers, (math.inf, 0.0, 0.0)):
-            size = max(
-                least_data(market.table, *target, tau, market.trained, market.alpha_min), least
+            size = least_data(
+                market.table, floor, excess, data, tau, market.trained, market.alpha_min
             )
+            size = size if size > least else least
             if size <= above:
                 break
             tau, least = min(tau, tighter), math.floor(above) + 1.0

@@ -36,7 +36,7 @@ class Market(mesa.Model):
         self.tech, self.table, self.size = scenario.tech, scenario.tech.table, scenario.users.size
         self.safety, self.alpha_min = scenario.safety, scenario.alpha_min
         self.trained = scenario.safety == "trained"
-        self.round = self.agents_made = 0
+        self.round, self.rounds, self.agents_made = 0, scenario.rounds, 0
         self.latest: Measures | None = None
         self.ledger = Ledger()
         self.regulator = Regulator(self)
@@ -65,7 +65,7 @@ class Market(mesa.Model):
         self._audit()
         self._accounts()
         self._exit()
-        self.running = self.round < self.spec.rounds
+        self.running = self.round < self.rounds
 
     @property
     def newcomer(self) -> Maker:
@@ -86,7 +86,7 @@ class Market(mesa.Model):
             self.firms += arrived
             self.population.seat(arrived)
             self._outlook = None
-        if self._arrivals and self.ledger.firm_rows > MOST_ROWS >= self.round:
+        if self._arrivals and self.ledger.firm_rows > MOST_ROWS:
             raise InputError(
                 f"{self.spec.name}: by round {self.round} arrivals made over {MOST_ROWS:,} "
                 "firm-rounds, the limit. Lower entry.rate or rounds, or let firms run out of cash."
@@ -128,7 +128,7 @@ class Market(mesa.Model):
         for firm in self.firms:
             firm.users = count = counts[firm.slot]
             firm.share = count / size if count < size else 1.0
-            firm.leads = count == most > 0
+            firm.leads = count == most > 0.0
         threshold = self._entry_threshold(incumbent)
         served, with_entrants = min(served / size, 1.0), min(with_entrants / size, 1.0)
         self.latest = tuple.__new__(
@@ -168,7 +168,7 @@ class Market(mesa.Model):
             firm.keep_accounts()
 
     def _exit(self) -> None:
-        if bankrupt := [firm for firm in self.firms if firm.cash < 0]:
+        if bankrupt := [firm for firm in self.firms if firm.cash < 0.0]:
             self.firms = [firm for firm in self.firms if firm.cash >= 0]
             self.population.unseat(bankrupt)
             for firm in bankrupt:

@@ -33,8 +33,8 @@ class Outlook:
     def most_popular_model(self, firm: Maker) -> Choice:
         market, users = self.market, self.market.population
         found = courting.most_popular(
-            *(market.table, firm.data, firm.tau_at(firm.data), market.trained, market.alpha_min),
-            *(firm.slot, firm.reputation, *self._field),
-            *(users.safety_weights, users.mean_safety_weight),
-        )
+            market.table, firm.data, firm.tau_at(firm.data), market.trained, market.alpha_min,
+            firm.slot, firm.reputation, *self._field,
+            users.safety_weights, users.mean_safety_weight,
+        )  # fmt: skip
         return tuple.__new__(Choice, found)

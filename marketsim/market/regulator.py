@@ -65,7 +65,7 @@ class Regulator(Participant):
                 raise plugin_failed(*self._culprit(name), firm, error) from error
             if answer is None:
                 continue
-            if not (type(answer) is float and answer >= 0):
+            if not (type(answer) is float and answer >= 0.0):
                 answer = self._checked(answer, name, firm)
             if firm.age < grace:
                 continue
@@ -74,7 +74,7 @@ class Regulator(Participant):
                 if answer < tau:
                     tau = answer
             else:
-                triggers.append((*answer, price))
+                triggers.append((answer[0], answer[1], price))
         if len(triggers) > 1:
             triggers.sort()
         firm.base_tau, firm.base_cost, firm.triggers = tau, cost, triggers

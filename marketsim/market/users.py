@@ -1,6 +1,8 @@
 """The users: segments that choose among offers, and the board on which they see them."""
 
 import math
+import struct
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +16,10 @@ from marketsim.scenario.sections import Tastes
 
 if TYPE_CHECKING:
     from marketsim.market.model import Market
+
+_COLUMNS = demand.INCUMBENT + 1
+_ROW_BYTES = 8 * _COLUMNS
+_write_offer: Callable[..., None] = struct.Struct("4d").pack_into  # quicker than a slice
 
 
 class Segment(Participant):
@@ -62,7 +68,7 @@ class Population:
         self.mean_safety_weight = next((w for w in own if math.isclose(w, mean)), mean)
         self.safety_weights = np.array(sorted({*own, self.mean_safety_weight}))
         self.seated: list[Firm] = []
-        self._arrange(np.empty((0, 6)), np.array(sizes)[:, None])
+        self._arrange(np.empty((0, _COLUMNS)), np.array(sizes)[:, None])
 
     def seat(self, firms: list[Firm]) -> None:
         """Gives new firms the next slots, and the shares that they start with."""
@@ -97,7 +103,7 @@ class Population:
             segment.held = row
 
     def post(self, firm: Firm, model: Choice) -> None:
-        self.board[firm.slot, : demand.REPUTATION] = model[5:9]
+        _write_offer(self.board, _ROW_BYTES * firm.slot, model[5], model[6], model[7], model[8])
 
     def post_reputation(self, firm: Firm) -> None:
         self.board[firm.slot, demand.REPUTATION] = firm.reputation

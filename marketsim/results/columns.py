@@ -1,10 +1,14 @@
 """A run's tables as plain columns, and their fixed types."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pandas.api.internals import create_dataframe_from_blocks
 
 from marketsim.market.ledger import FIRM_FIELDS, MARKET_FIELDS, Ledger
 from marketsim.scenario.sections import ROLES
@@ -69,17 +73,26 @@ def _typed(
     }
 
 
-# What this pandas uses for text: `str` from version 3, `object` before.
-TEXT = pd.Series(["text"]).dtype
+TEXT = pd.StringDtype(na_value=np.nan)
+
+
+@cache
+def _header(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names)
 
 
 def frame(columns: Columns) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            name: pd.array(column.labels, dtype=TEXT).take(column.codes, allow_fill=True)
-            if isinstance(column, Coded)
-            else column
-            for name, column in columns.items()
-        },
-        copy=False,
-    )
+    """Built from blocks, because the usual constructor takes a quarter of a short run."""
+    values = list(columns.values())
+    blocks: list[tuple[Any, np.ndarray]] = []
+    places = defaultdict(list)
+    for place, column in enumerate(values):
+        if isinstance(column, Coded):
+            codes = pa.array(column.codes, mask=column.codes < 0)
+            text = pa.array(column.labels, pa.large_string()).take(codes)
+            blocks.append((pd.arrays.ArrowStringArray(text, dtype=TEXT), np.array([place])))
+        else:
+            places[column.dtype].append(place)
+    blocks += [(np.array([values[i] for i in own]), np.array(own)) for own in places.values()]
+    rows = pd.RangeIndex(blocks[0][0].shape[-1])
+    return create_dataframe_from_blocks(blocks, rows, _header(tuple(columns)).view())

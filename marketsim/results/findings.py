@@ -45,7 +45,7 @@ def _entry(firms: pd.DataFrame, market: pd.DataFrame, summary: Summary) -> Itera
     threshold = market["entry_threshold"].iloc[int(entered or 0) - 1]
     needed = counted(threshold, "data point")
     if entered:
-        yield f"An entrant first matched the incumbents in round {entered}, when that took {needed}."
+        yield f"An entrant first matched the incumbents in round {entered}. That took {needed}."
     elif (firms["role"] == "entrant").any():
         barrier = "no amount of data would do" if threshold == math.inf else f"that took {needed}"
         yield f"No entrant matched the incumbents. In the last round {barrier}."
@@ -75,10 +75,10 @@ def _withheld(scenario: Scenario, firms: pd.DataFrame) -> Iterator[str]:
             least = tech.least_tau(row.data, scenario.safety, alpha_min=scenario.alpha_min)
             reason = "its strategy offered no model"
             if least > row.tau:
-                reason = (
-                    f"its tau was {number(row.tau)} ({percent(row.tau / tech.gap)} of the gap), and "
-                    f"the least tau that it could meet was {number(least)} ({percent(least / tech.gap)})"
+                had, could = (
+                    f"{number(tau)} ({percent(tau / tech.gap)})" for tau in (row.tau, least)
                 )
+                reason = f"its tau was {had}, and the least tau that it could meet was {could}"
         spell = counted(rounds[row.firm], "round")
         yield f"'{row.firm}' was withheld for {spell}. In round {row.round} {reason}."
     if len(firsts) > _MOST_NAMED:
@@ -87,13 +87,12 @@ def _withheld(scenario: Scenario, firms: pd.DataFrame) -> Iterator[str]:
 
 def _enforcement(firms: pd.DataFrame) -> Iterator[str]:
     if breaches := firms["breach"].sum():
-        yield (
-            f"Firms breached tau {counted(breaches, 'time')}, were caught "
-            f"{counted(firms['caught'].sum(), 'time')}, and paid {number(firms['fine'].sum())} in fines."
-        )
+        caught, paid = counted(firms["caught"].sum(), "time"), number(firms["fine"].sum())
+        breached = counted(breaches, "time")
+        yield f"Firms breached tau {breached}, were caught {caught}, and paid {paid} in fines."
     exits = firms[firms["cash"] < 0]
     if len(exits) > _MOST_NAMED:
-        yield f"{number(len(exits))} of {number(firms['firm'].nunique())} firms ran out of cash and left."
+        yield f"{len(exits):,} of {firms['firm'].nunique():,} firms ran out of cash and left."
     else:
         for row in exits.itertuples():
             yield f"'{row.firm}' ran out of cash and left in round {row.round}."

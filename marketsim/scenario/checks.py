@@ -50,6 +50,7 @@ def check_consistency(s: "Scenario") -> None:
 
 
 def _contradictions(s: "Scenario") -> Iterator[tuple[KeyPath, str]]:
+    path: KeyPath
     if not s.firms and not s.entry:
         yield ("firms",), "is missing. Add a [firms.NAME] table with a role and data."
     for name, rule in s.regulator.rules.items():

@@ -45,8 +45,9 @@ class Document:
 
     def error(self, path: KeyPath, message: str) -> InputError:
         """Blames the last source that set the most of this path."""
+        given = path[: _depth(self.values, path)]
         source, _ = max(
-            reversed(self.layers), key=lambda layer: _depth(layer[1], path), default=(self.name, 0)
+            reversed(self.layers), key=lambda layer: _depth(layer[1], given), default=(self.name, 0)
         )
         return InputError(f"{source}: {paths.join(path)} {message}")
 

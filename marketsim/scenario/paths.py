@@ -57,14 +57,15 @@ def parse_setting(setting: str) -> tuple[str, object]:
 
 
 def merge(base: Mapping[str, Any], over: Mapping[str, Any], within: str = "") -> Tree:
-    """Tables merge and other values replace. Neither argument is changed."""
-    merged = {key: value for key, value in base.items() if key not in _outdated(base, over)}
+    """A new tree, in which tables merge, other values replace, and false removes a table."""
+    outdated = _outdated(base, over) if within == "technology" else ()
+    merged = {key: value for key, value in base.items() if key not in outdated}
     for key, value in over.items():
         below = merged.get(key)
         if isinstance(value, Mapping):
             merged[key] = merge(below if isinstance(below, dict) else {}, value, key)
-        elif value is False and below is not None and (within in _NAMED or key in _OPTIONAL):
-            del merged[key]
+        elif value is False and (key in _OPTIONAL or (within in _NAMED and below is not None)):
+            merged.pop(key, None)
         else:
             merged[key] = value
     return merged
@@ -74,4 +75,4 @@ def _outdated(base: Mapping[str, Any], over: Mapping[str, Any]) -> tuple[str, ..
     """A measured technology replaces a power law, and the other way round."""
     if "spectrum" in over:
         return _POWER_LAW
-    return ("spectrum",) if "spectrum" in base and "gamma" in over else ()
+    return ("spectrum",) if "spectrum" in base and over.keys() & {"gamma", "delta", "rho"} else ()

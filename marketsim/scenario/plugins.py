@@ -5,7 +5,7 @@ import inspect
 import sys
 import types
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache, partial
 from typing import Annotated, Any, TypeVar
 
@@ -66,9 +66,14 @@ def _execute(file: str, source: bytes) -> types.ModuleType:
     return module
 
 
-@lru_cache(maxsize=256)
 def with_options(base: type[Base], behaviour: Behaviour) -> type[Base]:
     """`base`, plus a key for each of the callable's options."""
+    if isinstance(behaviour, Hashable):
+        return _remembered(base, behaviour)  # type: ignore[arg-type]
+    return _add_options(base, behaviour)
+
+
+def _add_options(base: type[Base], behaviour: Behaviour) -> type[Base]:
     is_class = inspect.isclass(behaviour)
     try:
         parameters = list(inspect.signature(behaviour, eval_str=True).parameters.values())
@@ -94,6 +99,9 @@ def with_options(base: type[Base], behaviour: Behaviour) -> type[Base]:
     except PydanticUserError:
         raise ValueError("has an option of a type that a scenario file cannot hold.") from None
     return table
+
+
+_remembered = lru_cache(maxsize=256)(_add_options)
 
 
 def _option_type(option: inspect.Parameter) -> Any:
@@ -122,9 +130,11 @@ def bind(
 ) -> Behaviour:
     """A fresh `(firm, market)` callable, with percentages of the `wholes` turned into numbers."""
     options = {
-        name: resolve(getattr(spec, name), wholes[of]) if of in wholes else getattr(spec, name)
+        name: resolve(getattr(spec, name), wholes[of])
+        if of and of in wholes
+        else getattr(spec, name)
         for name, of in options_of(type(spec), base).items()
     }
     if inspect.isclass(behaviour):
-        return behaviour(**options)
+        return typing.cast(Behaviour, behaviour(**options))
     return partial(behaviour, **options) if options else behaviour

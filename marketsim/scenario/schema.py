@@ -161,7 +161,8 @@ class Scenario(Table):
         return self.to_toml()
 
     def _repr_html_(self) -> str:
-        return f"<details><summary>{escape(repr(self))}</summary><pre>{escape(str(self))}</pre></details>"
+        title, text = escape(repr(self)), escape(str(self))
+        return f"<details open><summary>{title}</summary><pre>{text}</pre></details>"
 
 
 def build(document: Document) -> Scenario:

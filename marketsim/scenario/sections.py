@@ -56,7 +56,8 @@ class TechnologySpec(Table):
             raise KeyProblem((min(others),), "contradicts spectrum, which fixes it. Remove one.")
         for name in ("gamma", "delta", "rho"):
             if self.spectrum is None and getattr(self, name) is None:
-                raise KeyProblem((name,), "is required, and missing.")
+                remedy = "A technology takes all of gamma, delta and rho, or else a spectrum."
+                raise KeyProblem((name,), f"is required, and missing. {remedy}")
         return self
 
 
@@ -134,7 +135,7 @@ def _as_names(given: object) -> tuple[str, ...]:
     names = given if isinstance(given, list | tuple) else [given]
     if not names or not all(isinstance(name, str) for name in names):
         raise ValueError('must be a role, a firm\'s name, "all", or a list of them.')
-    return tuple(names)
+    return tuple(map(str, names))
 
 
 class RuleSpec(Table):

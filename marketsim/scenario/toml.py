@@ -48,7 +48,7 @@ def read_toml(path: Path) -> Tree:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.") from None
     # The parser takes time that is quadratic in the parts of a dotted key.
-    deep = re.search(rf"(?m)^[ \t\[]*(?:[\w\"' -]++\.){{{MOST_NESTING}}}", text)
+    deep = bool(re.search(rf"(?m)^[ \t\[]*+(?:[\w\"' -]++\.){{{MOST_NESTING}}}", text))
     try:
         tree = {} if deep else tomllib.loads(text)
         deep = deep or _too_deep(tree, MOST_NESTING)
