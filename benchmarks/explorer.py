@@ -5,6 +5,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,15 +41,16 @@ def _settings(firms: int) -> list[str]:
 
 
 @contextmanager
-def _explorer(browser: Browser, firms: int) -> Iterator[Page]:
+def _explorer(browser: Browser, arguments: list[str], view: str) -> Iterator[tuple[Page, float]]:
+    """Also gives the time from the command to the first picture in `view`."""
     line = [sys.executable, "-m", "marketsim", "explore", "--port", "0", "--no-browser"]
-    line += [f"--set={setting}" for setting in _settings(firms)]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
+    start = time.perf_counter()
+    with subprocess.Popen([*line, *arguments], stdout=subprocess.PIPE, text=True) as server:
         try:
             with browser.new_page(viewport={"width": 1440, "height": 820}) as page:
                 page.goto(re.search(r"http\S+", server.stdout.readline())[0])
-                page.wait_for_selector("#market_view svg")
-                yield page
+                page.wait_for_selector(f"{view} svg")
+                yield page, time.perf_counter() - start
         finally:
             server.terminate()
 
@@ -74,37 +76,58 @@ def _row(work: str, times: list[float], target: bool = False) -> Row:
     return Row(work, median, median / 0.3, "of 300 ms", at_most=1) if target else Row(work, median)
 
 
+def _figures(firms: int) -> Iterator[Row]:
+    scenario = ms.load_scenario("entry", _settings(firms))
+    first, *rest = (ms.run(scenario.with_values({"seed": seed})) for seed in range(20))
+    size = f"saved as a PNG, {firms} firms, 100 rounds"
+    yield Row(f"`results.plot()` {size}", best_time(lambda: png(first.plot()), 3))
+    both = partial(ms.overview, first, first, repeats=rest, pinned_repeats=rest)
+    yield Row(f"`ms.overview`, pinned and with bands, {size}", best_time(lambda: png(both()), 2))
+
+
+def _market(browser: Browser, firms: int) -> Iterator[Row]:
+    size, usual = f"{firms} firms, 100 rounds", firms == 10
+    arguments = [f"--set={setting}" for setting in _settings(firms)]
+    with _explorer(browser, arguments, "#market_view") as (page, started):
+        yield Row(f"`marketsim explore` to its first picture, {size}", started)
+        drags = partial(_drags, page, TAU, "#market_view", "→ VALUE")
+        yield _row(f"slider to redrawn page, {size}", drags(drags=DRAGS if usual else 3), usual)
+        if usual:
+            yield _row(f"slider to bands of 20 seeds, {size}", drags("20 seeds", drags=3))
+            page.click("[data-action=reset]")
+            page.click("[data-action=pin]")
+            page.wait_for_selector("#market_view :text('Pinned: entry')")
+            yield _row(f"slider to redrawn page, beside a pinned run, {size}", drags(), True)
+            page.click("[data-tab=barrier]")
+            page.wait_for_selector("#barrier_view svg")
+            times = _drags(page, "rivals.incumbent_tau", "#barrier_view", "VALUE", drags=5)
+            yield _row("slider to both entry-barrier curves", times)
+
+
+def _experiments(browser: Browser, points: int) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"experiment.sample.size": points, "experiment.keep": "summary"}
+        size = f"{ms.sweep('policies', folder, overrides=settings).total:,} runs"
+        with _explorer(browser, [folder], "#summary_view") as (page, started):
+            yield Row(f"`marketsim explore DIR` to its comparison, {size}", started)
+            page.wait_for_selector("#runs_view tbody button")
+            start = time.perf_counter()
+            page.locator("#runs_view tbody button").nth(3).click()
+            page.wait_for_selector("#run_view svg")
+            yield Row(f"Explorer: click to a replayed run, {size}", time.perf_counter() - start)
+
+
 def measure() -> Iterator[Row]:
-    for firms in (10, 100):
-        results = ms.run(ms.load_scenario("entry", _settings(firms)))
-        seconds = best_time(lambda results=results: png(results.plot()), 3)
-        yield Row(f"`results.plot()` saved as a PNG, {firms} firms, 100 rounds", seconds)
+    yield from _figures(10)
+    yield from _figures(100)
     if not (chromium := shutil.which("chromium")):
-        raise SystemExit("The explorer's benchmark needs `chromium` on PATH.")
+        print("The explorer is not timed: there is no chromium on PATH.", file=sys.stderr)
+        return
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-background-networking"]
-        )
-        for firms in (10, 100):
-            size, usual, start = f"{firms} firms, 100 rounds", firms == 10, time.perf_counter()
-            with _explorer(browser, firms) as page:
-                started = time.perf_counter() - start
-                yield Row(f"`marketsim explore` to its first picture, {size}", started)
-                market = partial(_drags, page, TAU, "#market_view", "→ VALUE")
-                yield _row(
-                    f"slider to redrawn page, {size}", market(drags=DRAGS if usual else 3), usual
-                )
-                yield _row(f"slider to bands of 20 seeds, {size}", market("20 seeds", drags=3))
-                if not usual:
-                    continue
-                page.click("[data-action=reset]")
-                page.click("[data-action=pin]")
-                page.wait_for_selector("#market_view :text('Pinned: entry')")
-                yield _row(f"slider to redrawn page, beside a pinned run, {size}", market(), True)
-                page.click("[data-tab=barrier]")
-                page.wait_for_selector("#barrier_view svg")
-                times = _drags(page, "rivals.incumbent_tau", "#barrier_view", "VALUE")
-                yield _row("slider to both entry-barrier curves", times)
+        flags = ["--disable-background-networking", "--disable-component-update"]
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        for part, size in ((_market, 10), (_market, 100), (_experiments, 64), (_experiments, 640)):
+            yield from part(browser, size)
 
 
 if __name__ == "__main__":

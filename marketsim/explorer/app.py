@@ -1,6 +1,7 @@
 """The page, and the Shiny app that serves it."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import matplotlib
@@ -8,6 +9,7 @@ from shiny import App, Inputs, Outputs, Session, ui
 
 from marketsim.errors import MarketsimError
 from marketsim.explorer.barrier_tab import BarrierTab
+from marketsim.explorer.experiments_tab import ExperimentsTab
 from marketsim.explorer.library import Library
 from marketsim.explorer.market_tab import MarketTab
 from marketsim.explorer.visit import Visit
@@ -28,6 +30,9 @@ def make_app(library: Callable[[], Library]) -> App:
         visit = Visit(session, listed, problem)
         MarketTab(visit)
         BarrierTab(visit)
+        ExperimentsTab(visit)
+        if listed.mainly_results:
+            session.on_flushed(partial(visit.show_tab, "experiments"))
 
     page = ui.page_html(_ASSETS["/www"] / "index.html")
     return App(page, server, static_assets=_ASSETS, test_mode=False)

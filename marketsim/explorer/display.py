@@ -31,7 +31,7 @@ def picture(figure: Figure, description: str) -> Tag:
         HTML(drawing[drawing.index("<svg") :]),
         role="img",
         aria_label=description,
-        style=f"max-width: {130 * figure.get_figwidth():.0f}px",
+        style=f"max-width: {115 * figure.get_figwidth():.0f}px",
     )
 
 

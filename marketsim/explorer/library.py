@@ -41,6 +41,7 @@ class Library:
         self.scenarios: dict[str, Offer] = {}
         self.results: dict[str, Stored] = {}
         self.first, self.named = "shipped/entry", False
+        self.mainly_results = False
         shipped = shipped_scenarios()
         opened = None
         if target is not None and os.path.isdir(folder := Path(target).expanduser()):  # noqa: PTH112
@@ -83,6 +84,9 @@ class Library:
                 "Name a scenario, or the folder that --out made."
             )
         self.first = next(iter(self.scenarios), self.first)
+        self.mainly_results = not self.scenarios or any(
+            stored.folder == root and stored.kind != "run" for stored in self.results.values()
+        )
 
 
 def _load(path: Path, settings: Sequence[str], allow_code: bool) -> Scenario:

@@ -107,7 +107,6 @@ class MarketTab:
         draft = self.visit.draft
         if action == "reset":
             draft.reset()
-            self.visit.complain("")
         elif action in ("pin", "unpin"):
             draft.pinned = draft.scenario if action == "pin" else None
         await self.visit.changed()

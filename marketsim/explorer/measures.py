@@ -15,7 +15,7 @@ from marketsim.words import number, percent
 Seeds = Sequence[Results]  # a scenario's own run first
 
 # Concentration alone misleads, and a market that serves nobody is not safe: these go together.
-_HEADLINES = {
+HEADLINES = {
     "entry_round": ("Entry round", "first to match"),
     "entrant_share": ("Entrants' share", "of user-rounds"),
     "cumulative_hhi": ("Concentration", "0 to 10,000"),
@@ -27,11 +27,18 @@ _PARTS = ("entrant_share", "entrant_survival", "served", "user_violation")
 
 
 def _values(runs: Seeds, name: str) -> np.ndarray:
+    return np.array([_comparable(name, run.summary[name], run.gap) for run in runs])
+
+
+def _comparable(name: str, value: float | None, gap: float) -> float:
     """No entry counts as later than any round."""
-    found = np.array([run.summary[name] for run in runs], dtype=float)
-    if name == "entry_round":
-        return np.nan_to_num(found, nan=math.inf)
-    return found / (runs[0].gap if name == "user_violation" else 1)
+    if value is None or math.isnan(value):
+        return math.inf if name == "entry_round" else math.nan
+    return value / (gap if name == "user_violation" else 1)
+
+
+def in_words(name: str, value: float | None, gap: float) -> str:
+    return _words(name, _comparable(name, value, gap))
 
 
 def _words(name: str, value: float) -> str:
@@ -68,7 +75,7 @@ def headlines(current: Seeds, pinned: Seeds = ()) -> Tag:
 
     return display.tiles(
         display.tile(name, label, _words(name, _values(current, name)[0]), note(name, unit))
-        for name, (label, unit) in _HEADLINES.items()
+        for name, (label, unit) in HEADLINES.items()
     )
 
 

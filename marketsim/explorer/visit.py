@@ -12,6 +12,7 @@ from marketsim.explorer import display, form
 from marketsim.explorer.draft import Draft
 from marketsim.explorer.library import Library, Offer
 from marketsim.explorer.worker import Latest, in_thread
+from marketsim.scenario.schema import Scenario
 
 
 class Visit:
@@ -96,9 +97,6 @@ class Visit:
         pixels = self.input.width()
         return min(max(pixels / 100, 4.2), 12) if type(pixels) is int else 9.6
 
-    def complain(self, message: str) -> None:
-        self._problem.set(message)
-
     async def changed(self) -> None:
         for name, listed in self.draft.forms.items():
             if (layout := (self.draft.opened, form.layout_of(listed))) != self._layouts[name]:
@@ -107,16 +105,25 @@ class Visit:
         await self.session.send_custom_message("controls", dict(form.states(self.draft)))
         self.edits.set(self.edits() + 1)
 
-    async def open(self, key: str) -> None:
+    async def open(self, key: str, pinned: Scenario | None = None) -> bool:
+        """Returns whether it could be opened. If not, the page says why and keeps what it had."""
         try:
             self.draft = Draft(self.library.scenarios[key].load())
         except MarketsimError as error:
-            self.complain(str(error))
+            self._problem.set(str(error))
         else:
-            self._picked = key
-            self.complain("")
+            self._picked, self.draft.pinned = key, pinned
+            self._problem.set("")
             await self.changed()
         self._list_scenarios()
+        return not self._problem()
+
+    async def show_tab(self, name: str) -> None:
+        await self.session.send_custom_message("tab", {"name": name})
+
+    async def reveal(self, output: str) -> None:
+        """Scrolls to an output when it next changes."""
+        await self.session.send_custom_message("reveal", {"id": output})
 
     def _form(self, name: str) -> TagChild:
         self._builds[name]()
@@ -125,7 +132,7 @@ class Visit:
 
     async def _edit(self, edit: Any) -> None:
         if isinstance(edit, dict):
-            self.complain("")
+            self._problem.set("")
             self._dragging = edit.get("dragging") is True
             self.draft.edit(edit.get("key"), edit.get("value"))
             await self.changed()

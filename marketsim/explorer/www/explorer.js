@@ -68,6 +68,7 @@ document.addEventListener("input", ({ target }) => {
 });
 
 document.addEventListener("change", ({ target }) => {
+  if (target.dataset.choice) send("choice", { name: target.dataset.choice, value: target.value });
   const control = target.closest(".control");
   if (!control) return;
   delete target.dataset.typing;
@@ -79,7 +80,13 @@ document.addEventListener("focusin", ({ target }) => {
   focused = target.closest(".control") && target;
 });
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  const point = target.closest("svg a")?.href.baseVal.match(/^#single\/(.*)/);
+  if (point) {
+    event.preventDefault();
+    send("single", decodeURIComponent(point[1]));
+  }
   const button = target.closest(".control button");
   if (button) edit(button.closest(".control"), "", true);
   const action = target.closest("[data-action]");
@@ -99,6 +106,13 @@ Shiny.addCustomMessageHandler("controls", (states) => {
 });
 
 Shiny.addCustomMessageHandler("tab", ({ name }) => showTab(name));
+Shiny.addCustomMessageHandler("reveal", ({ id }) => {
+  const output = document.getElementById(id);
+  new MutationObserver((_, observer) => {
+    observer.disconnect();
+    output.scrollIntoView({ behavior: "smooth" });
+  }).observe(output, { childList: true });
+});
 Shiny.addCustomMessageHandler("busy", ({ id, busy }) => {
   document.getElementById(id).setAttribute("aria-busy", busy);
 });

@@ -1,0 +1,269 @@
+"""What the Experiments tab shows of each kind of results folder. It writes nothing there."""
+
+import math
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
+from urllib.parse import quote
+
+import pandas as pd
+from htmltools import Tag, TagChild, TagList, tags
+from matplotlib.figure import Figure
+
+from marketsim.errors import InputError
+from marketsim.experiments.stored import SweepResults
+from marketsim.explorer import display, limits, measures
+from marketsim.explorer.library import Stored
+from marketsim.policy.answer import Answer
+from marketsim.policy.comparison import Comparison, find_baseline, saved_question
+from marketsim.policy.frontier import load_frontier
+from marketsim.policy.measures import shown
+from marketsim.policy.sensitivity import load_sensitivity
+from marketsim.results.run import Results, StoredRun
+from marketsim.results.run import run as play
+from marketsim.results.summary import MEANINGS
+from marketsim.views.frontier import pairs_of
+from marketsim.words import number
+
+PAGE = 10
+ANY = "(any)"
+Picks = Mapping[str, str]
+
+
+class Choice(NamedTuple):
+    """The first option is the default. `part` is the `Folder` method whose view it changes."""
+
+    part: str
+    options: Sequence[str]
+    help: str = ""
+
+
+class Single(NamedTuple):
+    title: str
+    results: Results
+    baseline: Results | None = None
+    notes: Sequence[str] = ()
+
+
+class Folder:
+    """Only making one is quick. Its methods are for the worker thread."""
+
+    def __init__(self, stored: Stored, allow_code: bool) -> None:
+        self.choices: dict[str, Choice] = {}
+        self.first_run: str | None = None
+
+    def summary(self, picks: Picks) -> TagChild:
+        return None
+
+    def measure(self, picks: Picks) -> TagChild:
+        return None
+
+    def runs(self, picks: Picks, page: int = 0) -> TagChild:
+        """Each row has a button that gives its `single` a name."""
+        return None
+
+    def single(self, name: str, picks: Picks) -> Single:
+        raise InputError("These results have no single runs.")
+
+
+class RunFolder(Folder):
+    def __init__(self, stored: Stored, allow_code: bool) -> None:
+        super().__init__(stored, allow_code)
+        self.stored, self.allow_code, self.first_run = stored, allow_code, ""
+
+    def single(self, name: str, picks: Picks) -> Single:
+        results = StoredRun(self.stored.folder, allow_code=self.allow_code)
+        return Single(results.name, results)
+
+
+class SweepFolder(Folder):
+    def __init__(self, stored: Stored, allow_code: bool) -> None:
+        super().__init__(stored, allow_code)
+        self.sweep = sweep = SweepResults(stored.folder, allow_code=allow_code)
+        self._saved = saved_question(stored.folder)
+        several = len(sweep.policies) > 1
+        if several:
+            policies = _first(
+                find_baseline(self._saved.get("baseline"), sweep.policies), sweep.policies
+            )
+            self.choices["baseline"] = Choice(
+                "summary", policies, "Each policy is compared with this one, on the same luck."
+            )
+        self.choices["measure"] = Choice("measure", _first("cumulative_hhi", list(MEANINGS)))
+        if len(sweep.varied) > 1:
+            self.choices["against"] = Choice("measure", sweep.varied)
+        if several:
+            self.choices["policy"] = Choice("runs", [ANY, *sweep.policies])
+        if sweep.failed:
+            self.choices["status"] = Choice("runs", [ANY, "ok", "failed"])
+        self.choices["order by"] = Choice("runs", ["run", *MEANINGS])
+        self.choices["direction"] = Choice("runs", ["lowest first", "highest first"])
+
+    def summary(self, picks: Picks) -> TagChild:
+        sweep = self.sweep
+        if "baseline" in picks:
+            comparison = Comparison(sweep, picks["baseline"], self._saved.get("measures"))
+            return _answer(comparison, comparison.plot())
+        title = tags.h1(f"{sweep.name}: {sweep.manifest['design']}")
+        return TagList(title, display.notice(sweep.unfinished) if sweep.missing else None)
+
+    def measure(self, picks: Picks) -> TagChild:
+        figure = self.sweep.plot(picks["measure"], [picks["against"]] if "against" in picks else ())
+        return _wide(figure, f"{picks['measure']} over the sweep")
+
+    def runs(self, picks: Picks, page: int = 0) -> TagChild:
+        sweep, by = self.sweep, picks["order by"]
+        index = sweep.table("runs", ["run", "policy", "status", by])
+        for column in ("policy", "status"):
+            if picks.get(column, ANY) != ANY:
+                index = index[index[column] == picks[column]]
+        sizes = index[by]
+        if by == "entry_round":
+            sizes = sizes.mask(sizes.isna() & (index["status"] == "ok"), math.inf)
+        order = sizes.sort_values(ascending=picks["direction"] == "lowest first", kind="stable")
+        numbers = index["run"][order.index[page * PAGE :][:PAGE]].tolist()
+        rows = sweep.table("runs", runs=numbers).set_index("run").loc[numbers]
+        settings = ["policy"] * ("policy" in picks) + sweep.varied[:4]
+        listed = list(dict.fromkeys([*measures.HEADLINES, *[by] * (by != "run")]))
+        header = ["run", *(name.replace(".", ".\u200b") for name in settings), *listed]
+        cells = (_run_row(int(str(n)), row, settings, listed) for n, row in rows.iterrows())
+        return _paged(
+            "Runs",
+            "Click one to replay it. Violation is a part of the gap.",
+            display.table(header, cells),
+            page,
+            len(index),
+        )
+
+    def single(self, name: str, picks: Picks) -> Single:
+        sweep = self.sweep
+        if not (name.isascii() and name.isdigit() and len(name) < 19 and int(name) < sweep.total):
+            raise InputError(f"There are runs 0 to {sweep.total - 1}, and no run {name:.20}.")
+        chosen = sweep.experiment.run(int(name))
+        title, numbers = f"Run {chosen.number}", [chosen.number]
+        if "baseline" in picks:
+            title += f", under '{chosen.policy}'"
+            if apart := sweep.policies.index(picks["baseline"]) - sweep.policies.index(
+                chosen.policy
+            ):
+                title += f", with '{picks['baseline']}' pinned"
+                numbers.append(chosen.number + apart)
+        for one in numbers:
+            limits.check_size(sweep.experiment.scenario(one))
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            results, *baseline = map(sweep.replay, numbers)
+        notes = [str(warning.message) for warning in caught if warning.category is UserWarning]
+        return Single(title, results, baseline[0] if baseline else None, notes)
+
+
+class FrontierFolder(Folder):
+    def __init__(self, stored: Stored, allow_code: bool) -> None:
+        super().__init__(stored, allow_code)
+        self.frontier = load_frontier(stored.folder, allow_code=allow_code)
+        self.choices["policies"] = Choice("runs", ["on the front", "all winners", "all tried"])
+
+    def summary(self, picks: Picks) -> TagChild:
+        figure, winners = self.frontier.plot(), self.frontier.table
+        for axes, (x, y) in zip(figure.axes, pairs_of(self.frontier), strict=False):
+            placed = winners.dropna(subset=[x, y])
+            links = [f"#single/{quote(name, safe='')}" for name in placed["name"]]
+            axes.scatter(placed[x], placed[y], 90, [(1, 1, 1, 0.01)], lw=0, zorder=9, urls=links)
+        return _answer(self.frontier, figure)
+
+    def runs(self, picks: Picks, page: int = 0) -> TagChild:
+        f = self.frontier
+        table = (f.front, f.table, f.tried)[
+            self.choices["policies"].options.index(picks["policies"])
+        ]
+        listed = list(dict.fromkeys([*f.measures, "user_violation", "user_loss", "served"]))
+        cells: Iterable[list[TagChild]] = (
+            [
+                _opener(row["name"]),
+                tags.span("" if pd.isna(row["rule"]) else row["rule"], class_="wraps"),
+                *(shown(name, row[name]) for name in listed),
+            ]
+            for _, row in table.iloc[page * PAGE :][:PAGE].iterrows()
+        )
+        return _paged(
+            "Policies",
+            "Click one, or its mark above, to see a run.",
+            display.table(["name", "rule", *listed], cells),
+            page,
+            len(table),
+        )
+
+    def single(self, name: str, picks: Picks) -> Single:
+        limits.check_size(scenario := self.frontier.scenario(name))
+        note = "This is one run of the base scenario. The frontier shows means over many."
+        return Single(f"The base scenario under '{scenario.name}'", play(scenario), notes=[note])
+
+
+class SensitivityFolder(Folder):
+    def __init__(self, stored: Stored, allow_code: bool) -> None:
+        super().__init__(stored, allow_code)
+        self.answer = load_sensitivity(stored.folder)
+
+    def summary(self, picks: Picks) -> TagChild:
+        return _answer(self.answer, self.answer.plot())
+
+
+FOLDERS: dict[str, type[Folder]] = {
+    "run": RunFolder,
+    "sweep": SweepFolder,
+    "frontier": FrontierFolder,
+    "sensitivity": SensitivityFolder,
+}
+
+
+def _first(first: str, options: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(chain([first], options)))
+
+
+def _answer(answer: Answer, figure: Figure) -> TagList:
+    """The figure's caption gives the method."""
+    tables = [
+        tags.details(tags.summary(listing.title), display.table(listing.header, listing.rows))
+        for listing in answer.listings()
+    ]
+    title = None if figure.get_suptitle() == answer.title else tags.h1(answer.title)
+    return TagList(
+        title, _wide(figure, answer.title), display.sentences(answer.sentences()), tables
+    )
+
+
+def _wide(figure: Figure, description: str) -> Tag:
+    """On a narrow screen it scrolls, rather than shrink past reading."""
+    room = f"min-width: {65 * figure.get_figwidth():.0f}px"
+    return tags.div(tags.div(display.picture(figure, description), style=room), class_="scrolls")
+
+
+def _opener(name: str) -> Tag:
+    return tags.button(name, type="button", data_input="single", data_action=name)
+
+
+def _run_row(run: int, row: pd.Series, settings: list[str], listed: list[str]) -> Tag:
+    given = [number(row[key]) if isinstance(row[key], float) else str(row[key]) for key in settings]
+    cells = [tags.td(_opener(str(run))), *map(tags.td, given)]
+    if row["status"] != "ok":
+        return tags.tr(
+            cells, tags.td(display.notice(row["error"]), colspan=len(listed), class_="wraps")
+        )
+    return tags.tr(
+        cells, [tags.td(measures.in_words(name, row[name], row["gap"])) for name in listed]
+    )
+
+
+def _paged(title: str, hint: str, table: Tag, page: int, size: int) -> TagList:
+    def turn(label: str, to: int) -> Tag:
+        there = 0 <= to * PAGE < size
+        return tags.button(
+            label, type="button", data_input="page", data_action=to, disabled=not there
+        )
+
+    span = f"{min(page * PAGE + 1, size):,} to {min((page + 1) * PAGE, size):,} of {size:,}"
+    pager = tags.div(
+        turn("Previous", page - 1), turn("Next", page + 1), span, class_="toolbar pager"
+    )
+    return TagList(tags.h2(title, tags.small(hint)), table, pager)
