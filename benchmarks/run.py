@@ -1,0 +1,21 @@
+"""Times everything, and prints the tables of docs/speed.md: python benchmarks/run.py [NAME ...]"""
+
+import os
+import sys
+from importlib import import_module
+
+NAMES = ("oracle", "market", "paper", "sweeps", "policy", "calibration", "explorer")
+
+
+def main(names):
+    if unknown := set(names) - set(NAMES):
+        sys.exit(f"There is no benchmark {min(unknown)}. Use any of: {', '.join(NAMES)}.")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # users have .pyc files
+    for name in names or NAMES:
+        print(f"\n### {name.capitalize()}\n\n| Work | Time | Ratio | Target |\n|---|---|---|---|")
+        for row in import_module(name).measure():
+            print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
