@@ -221,7 +221,7 @@ def plot(
     if out is None:
         words = str(figure.get_label()).split("-")  # one by one, as a long name would be cut
         out = folder / f"{'-'.join(map(safe_name, words))[:120]}.png"
-        results.save_derived({out.name: picture_bytes(figure, out)})
+        results.save_derived({out.name: picture_bytes(figure, out)}, force=force)
     else:
         write_file(out, picture_bytes(figure, out), force=force)
     print(f"Wrote {out}")

@@ -19,7 +19,7 @@ from marketsim.results.columns import Record
 from marketsim.results.run import play
 from marketsim.results.summary import summarise
 
-MOST_ROWS = 150_000  # a chunk stops here, which bounds a worker's memory
+MOST_ROWS = 100_000  # a chunk stops here, which bounds a worker's memory
 _MOST_ERROR_LENGTH = 1000
 
 

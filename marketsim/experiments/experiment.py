@@ -118,8 +118,11 @@ class Experiment:
         if policy not in self._documents:
             bare = self.base.without("regulator")
             self._documents[policy] = bare.overlay({"regulator": self.policies[policy]}, policy)
-        reaching = {k: v for k, v in (values or {}).items() if policy in self.reach(k)}
-        return self._documents[policy].with_values(reaching, self.source)
+        changes: Tree = {}
+        for dotted, value in (values or {}).items():
+            if policy in self.reach(dotted):
+                changes = paths.merge(changes, paths.nest(dotted, value))
+        return self._documents[policy].overlay(changes, self.source)
 
     def reach(self, dotted: str) -> Mapping[str, Tree]:
         """The policies that a varied path applies to: those with its table, if any has it."""

@@ -35,7 +35,7 @@ def export(
         folder.write_file(target, *files.values(), force=force)
         return [target]
     if target.resolve() == results.folder.resolve():
-        results.save_derived(files)
+        results.save_derived(files, force=force)
     else:
         folder.write_folder(target, "export", files, stem=results.name, force=force)
     return [target / name for name in files]

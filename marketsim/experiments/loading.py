@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from marketsim.errors import InputError
 from marketsim.experiments import identity, survey
@@ -43,6 +43,14 @@ class ExperimentSpec(Table):
     grid: dict[str, Any] = Field(default_factory=dict)
     sample: SampleSpec | None = None
     policies: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_tables_set_to_false(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        tables = "grid", "sample", "policies"
+        return {k: v for k, v in given.items() if not (v is False and k in tables)}
 
 
 class _Seeded(Table):
@@ -134,7 +142,7 @@ class _Reader:
             raise document.error(
                 ("experiment", "sample"),
                 "and --design both give the points. Drop one: --set experiment.sample=false.",
-            ) from None
+            )
         axes = {path: self._axis(at, StepsSpec) for path, at in self._axes(_GRID).items()}
         if spec.sample:
             points = self._sample(spec.sample)

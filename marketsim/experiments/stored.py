@@ -219,8 +219,8 @@ class SweepResults:
 
         return rounds_figure(self, column or "entrant_share", by, _listed(policies))
 
-    def save_derived(self, files: Mapping[str, folder.Content]) -> None:
-        """Adds files made from these results. They replace earlier such files, and no others."""
+    def save_derived(self, files: Mapping[str, folder.Content], *, force: bool = True) -> None:
+        """Adds files made from the results. `force` replaces earlier such files, and no others."""
         with store.locked(self._root):
             manifest = identity.read_sweep_manifest(self._root)
             derived = manifest.get("derived", [])
@@ -230,6 +230,8 @@ class SweepResults:
                         f"{self.folder / name} was not made from these results, so it is never "
                         "overwritten. Move it."
                     )
+                if not force and os.path.lexists(self._root / name):
+                    raise InputError(f"{self.folder / name} already exists. Add --force.")
             new = [name for name in files if name not in derived]
             listed = {"files": manifest["files"] + new, "derived": derived + new}
             store.write_manifest(self._root, manifest | listed)

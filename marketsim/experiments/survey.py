@@ -135,7 +135,10 @@ def probe(e: "Experiment", policy: str, values: Values, point: int) -> Scenario:
         e.base.values.get("regulator")
     ]:
         source += f", policy '{policy}'"
-    if values and key not in values and (related or values != e.run(0).values):
+    plain_to_see = key in values and problem.startswith(
+        (f"{key} must", f"{key} cannot", f"{key} is")
+    )
+    if not plain_to_see and (related or values != e.run(0).values):
         shown_values = (f"{path} = {shown(value)}" for path, value in islice(values.items(), 8))
         problem += f" That is with {', '.join(shown_values)}."
     raise InputError(f"{source}: {problem}")

@@ -119,6 +119,15 @@ def panels(count: int, width: float = 3.4, height: float = 2.9) -> tuple[Figure,
     return figure, grid[:count]
 
 
+def label_outer(grid: list[Axes], across: str, up: str) -> None:
+    """Names each axis only where its ticks are named."""
+    columns = grid[0].get_gridspec().ncols  # type: ignore[union-attr]
+    for axes in grid[-columns:]:
+        axes.set_xlabel(across)
+    for axes in grid[::columns]:
+        axes.set_ylabel(up)
+
+
 def caption(figure: Figure, name: str, title: str, notes: Iterable[str]) -> None:
     """`name` is what its file is called by default."""
     figure.set_label(name)

@@ -1,7 +1,7 @@
 """A summary measure against one varied key, as lines, or against two, as heat maps."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import matplotlib
 import numpy as np
@@ -109,10 +109,16 @@ def _lines(
         x, marker = levels.places[line.index], "o" if len(line) <= 25 else ""
         axes.fill_between(x, line["low"], line["high"], color=colour, alpha=0.14, linewidth=0)
         # Later lines are thinner, so that one that lies on another hides nothing.
-        weight = 1.4 + 1.6 * (1 - (place + 1) / len(shown.policies))
+        weight = 1.4 + 2.8 * (1 - (place + 1) / len(shown.policies))
         label = literal(policy, 30)
         axes.plot(
-            x, line["middle"], color=colour, lw=weight, marker=marker, ms=2.4 * weight, label=label
+            x,
+            line["middle"],
+            color=colour,
+            lw=weight,
+            marker=marker,
+            ms=2.5 + 1.5 * weight,
+            label=label,
         )
         if levels.binned and len(runs) <= _MOST_DOTS:
             own = (runs["policy"] == policy).to_numpy()
@@ -142,11 +148,13 @@ def _mark_line(axes: Axes, levels: Levels) -> None:
 def _name_ticks(axis: Axis, levels: Levels, most: int = _MOST_TICKS) -> None:
     labels = levels.labels
     if levels.binned and levels.places is not None:
-        labels = [number(middle, 2) + levels.unit for middle in levels.places]
+        labels = [number(float(f"{middle:.3g}")) + levels.unit for middle in levels.places]
     ticks = range(0, len(labels), -(-len(labels) // most))
     texts = [literal(labels[tick], 24) for tick in ticks]
     slanted = axis.axis_name == "x" and sum(map(len, texts)) > 2.2 * most  # type: ignore[attr-defined]
-    style = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    style: dict[str, Any] = (
+        {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    )
     axis.set_ticks(ticks, texts, **style)
 
 
@@ -176,11 +184,9 @@ def _heat_maps(
         axes.grid(visible=False)
         _name_ticks(axes.xaxis, across)
         _name_ticks(axes.yaxis, up)
-        axes.set(xlabel=literal(keys[0], 44), ylabel=literal(keys[1], 44))
-        if not axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
-            axes.set_ylabel("")
         if max(cells.shape) <= 6:
             _write_cells(axes, cells, measure, scale)
+    common.label_outer(grid, literal(keys[0], 44), literal(keys[1], 44))
     figure.colorbar(image, ax=grid, label=measure.name, aspect=30, pad=0.02)
     notes = [f"The {measure.centre} over the runs in each cell."]
     if across.binned or up.binned:

@@ -53,10 +53,8 @@ def rounds_figure(
                 chosen = values[own & (levels.codes == level)]
                 _bands(axes, rounds, chosen, COLOURS[level], literal(label, 30))
         axes.set_title(literal(policy, 34) if len(results.policies) > 1 else "")
-        axes.set(xlabel="round", ylabel=name)
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-        if not axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
-            axes.set_ylabel("")
+    common.label_outer(grid, "round", name)
     if name == "entry_threshold" and np.isfinite(values).any():
         grid[0].set_yscale("log")
     if key == "policy":
