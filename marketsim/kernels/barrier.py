@@ -6,10 +6,10 @@ A target loss is a floor and an excess. An infinite floor stands for a rival wit
 import math
 
 from marketsim.kernels.compiler import Array, entry, inlined, inner
-from marketsim.kernels.loss import compiled_difference
+from marketsim.kernels.loss import compiled_difference, label_noise, loss_bias, unlearned
 from marketsim.kernels.mix import INFEASIBLE
-from marketsim.kernels.response import at_knot, pose, respond, search, solve
-from marketsim.kernels.sums import DIM, GAP, TRACE
+from marketsim.kernels.response import at_knot, pose, respond, solve
+from marketsim.kernels.sums import DIM, GAP, LOWEST, TRACE, read_knot
 
 MOST_DATA = 1e30
 RESOLUTION = 2e-13  # sizes closer than this have losses that differ only by rounding
@@ -56,20 +56,42 @@ def _climb(table: Array, target: Target, terms: Terms) -> tuple[float, float]:
 
 
 @inner
-def _least_data(table: Array, target: Target, start: float, terms: Terms) -> float:
+def _estimate(table: Array, alpha: float, allowed: float) -> float:
+    """Roughly the size that reaches an excess. At one kappa and alpha it is closed-form."""
+    low, high, b = table[0, LOWEST], 1.0, 1.0 - alpha
+    while high - low > 1.0:
+        middle = float(math.floor(0.5 * (low + high)))
+        if loss_bias(read_knot(table, middle).sums, b) < allowed:
+            low = middle
+        else:
+            high = middle
+    least = math.inf
+    for t in (low, low - 1.0, low - 2.0):
+        at = read_knot(table, max(t, table[0, LOWEST]))
+        noise = unlearned(at.sums, b) + label_noise(table, alpha, b)
+        size = (at.base + at.sums.df2) * (1.0 + noise / (allowed - loss_bias(at.sums, b)))
+        least = min(least, max(size, at.base + at.sums.df1))
+    return least
+
+
+@inner
+def _least_data(table: Array, target: Target, rival_data: float, terms: Terms) -> float:
     """Newton's method on log excess against log N, over whole sizes, inside a bracket."""
     p = pose(table, 1.0, terms[0], terms[1], terms[2], 0.0)
     if p.low > p.high:
         return math.inf
     smooth = table[0, DIM] == math.inf and not terms[1] and p.anchor >= 0.5
     loses, wins = _climb(table, target, terms)
-    size = min(max(start if start <= MOST_DATA else 1e4, loses + 1.0), wins - 1.0)
+    size, floor = rival_data, (1.0 - p.anchor) ** 2 * table[0, GAP]
+    if floor < target[0] < math.inf:  # no tie is possible, and the rival's size is a poor guess
+        size = _estimate(table, p.anchor, compiled_difference(target[0], target[1], floor, 0.0))
+    size = min(max(size, loses + 1.0), wins - 1.0, MOST_DATA)
     for turn in range(400):
         if wins - loses <= 1.5 * max(1.0, RESOLUTION * size) or loses == MOST_DATA:
             break
         size = _whole(size)
         lead, step, slope = _trial(table, target, terms, size)
-        if lead == 0.0 and size == start and slope < 0.0:
+        if lead == 0.0 and size == rival_data and slope < 0.0:
             return size  # the same problem as the rival's
         if lead >= 0.0:
             wins = size
@@ -124,7 +146,7 @@ def least_tau(table: Array, data: float, trained: bool, alpha_min: float) -> flo
     """The tightest tau that a firm of this size can meet."""
     if not trained:
         return alpha_min**2 * table[0, GAP]
-    missed_by = search(table, pose(table, data, 0.0, trained, alpha_min, 0.0))
+    missed_by = solve(table, data, 0.0, trained, alpha_min, 0.0)[1]
     if missed_by.held_by != INFEASIBLE:
         return 0.0
     # A hair more, so that rounding in another search cannot put it out of reach.

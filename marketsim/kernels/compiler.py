@@ -1,15 +1,20 @@
-"""How kernels are compiled and cached."""
+"""How kernels are compiled and cached. Never with `fastmath=True`: inf and NaN carry meaning."""
 
 import hashlib
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
+import llvmlite.binding
+import llvmlite.ir
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.cgutils import get_or_insert_function, unpack_tuple
+from numba.core.sigutils import normalize_signature
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
@@ -20,8 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:10]
 
-# No `fastmath=True`: infinities and NaNs carry meaning here.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_LINKED: list[Any] = []  # keeps their machine code alive
 
 
 @cache
@@ -37,22 +41,34 @@ class _Announcer(event.Listener):
         pass
 
 
+def _inner(**options: Any) -> Callable[[Function], Function]:
+    # An inner kernel may not allocate, so it need not count references to its arrays.
+    settings = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, **options}
+    return numba.njit(error_model="numpy", **settings)
+
+
 def inner(function: Function) -> Function:
-    """A kernel that only other kernels call. It may not allocate, so it counts no references."""
-    options = {"no_cpython_wrapper": True, "_nrt": False, "fastmath": False, **_OPTIONS}
-    return cast(Function, numba.njit(**options)(function))
+    """A kernel that only other kernels call."""
+    return _inner(fastmath=False)(function)
 
 
 def inlined(function: Function) -> Function:
     """An inner kernel so small or so hot that a call would cost more than its work."""
-    options = {"no_cpython_wrapper": True, "_nrt": False, "fastmath": False, **_OPTIONS}
-    return cast(Function, numba.njit(forceinline=True, **options)(function))
+    return _inner(fastmath=False, forceinline=True)(function)
 
 
 def fused(function: Function) -> Function:
     """An inlined kernel whose multiply-adds may round once instead of twice."""
-    options = {"no_cpython_wrapper": True, "_nrt": False, "fastmath": {"contract"}, **_OPTIONS}
-    return cast(Function, numba.njit(forceinline=True, **options)(function))
+    return _inner(fastmath={"contract"}, forceinline=True)(function)
+
+
+def _compile(compiler: Any, signature: Any, function: Function, **options: Any) -> Any:
+    function.__qualname__ += f"_{_DIGEST}"
+    with event.install_listener("numba:compile", _Announcer()):
+        try:
+            return compiler(signature, cache=True, error_model="numpy", **options)(function)
+        except (RuntimeError, OSError):  # nowhere to write a cache
+            return compiler(signature, error_model="numpy", **options)(function)
 
 
 def entry(signature: str, *, reorder_sums: bool = False) -> Callable[[Function], Function]:
@@ -60,14 +76,32 @@ def entry(signature: str, *, reorder_sums: bool = False) -> Callable[[Function],
 
     One signature each: processes that compile different ones at once can corrupt the cache.
     """
+    fastmath = {"reassoc", "contract"} if reorder_sums else False
+    return partial(_compile, numba.njit, signature, fastmath=fastmath, no_cfunc_wrapper=True)
 
-    def compile_now(function: Function) -> Function:
-        function.__qualname__ += f"_{_DIGEST}"
-        options = {"fastmath": {"reassoc", "contract"} if reorder_sums else False, **_OPTIONS}
-        with event.install_listener("numba:compile", _Announcer()):
-            try:
-                return cast(Function, numba.njit(signature, cache=True, **options)(function))
-            except (RuntimeError, OSError):  # nowhere to write a cache
-                return cast(Function, numba.njit(signature, **options)(function))
 
-    return compile_now
+def linked(arguments: str, example_result: object) -> Callable[[Function], Function]:
+    """A large inner kernel, compiled once and called by name.
+
+    Numba would otherwise optimise a copy of it inside every caller, which doubles the wait
+    on first use.
+    """
+    signature = numba.typeof(example_result)(*normalize_signature(arguments)[0])
+
+    def link(function: Function) -> Function:
+        name = f"marketsim_{function.__name__}"
+        _LINKED.append(_compile(numba.cfunc, signature, function, fastmath=False, _nrt=False))
+        llvmlite.binding.add_symbol(name, _LINKED[-1].address)
+
+        def emit(context: Any, builder: Any, _: Any, packed: Any) -> Any:
+            kinds = [context.get_value_type(kind) for kind in signature.args]
+            shape = llvmlite.ir.FunctionType(context.get_value_type(signature.return_type), kinds)
+            callee = get_or_insert_function(builder.module, shape, name)
+            return builder.call(callee, unpack_tuple(builder, packed[0]))
+
+        def call(_: Any, *arguments: Any) -> Any:
+            return signature.return_type(numba.types.StarArgTuple.from_types(signature.args)), emit
+
+        return intrinsic(call)
+
+    return link

@@ -95,7 +95,8 @@ def best_between(table: Array, p: Problem, left: Point, right: Point, best: Poin
     dips = left.slope < 0.0 <= right.slope
     if (left.held_by == right.held_by and not dips) or not left.t < right.t:
         return best
-    if left.held_by == INFEASIBLE and right.held_by == AT_TAU and right.slope < 0.0:
+    opens = left.held_by == INFEASIBLE and right.held_by == AT_TAU
+    if opens and right.slope < 0.0 and right.t < 0.0:
         return best  # tau has only just come within reach, and the objective still falls
     if left.held_by == right.held_by and not p.data / 3.0 <= table[0, DIM] < math.inf:
         return better(best, refine(table, p, left, right))

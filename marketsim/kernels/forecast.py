@@ -10,9 +10,10 @@ import math
 
 import numpy as np
 
-from marketsim.kernels.compiler import Array, entry, inner
+from marketsim.kernels.compiler import Array, entry, inlined, inner
 from marketsim.kernels.demand import (
     FLOOR,
+    NOISE,
     RECONSIDER,
     REPUTATION_WEIGHT,
     SIZE,
@@ -26,9 +27,9 @@ from marketsim.kernels.demand import (
 )
 
 NAMED_HOLDERS = 15
-# A view: its best option, the total pull, the users with no model and with one, the number of
-# holders, and for each holder its slot, users, utility behind the best, and grip.
-BEST, TOTAL, LOOSE, TIED, COUNT, HOLDERS = range(6)
+# A view: its best option, the total pull, the users with no model and with one, the best's
+# grip, the number of holders, and each holder's slot, users, utility behind the best, and grip.
+BEST, TOTAL, LOOSE, TIED, TOP_GRIP, COUNT, HOLDERS = range(7)
 VIEW = HOLDERS + 4 * (NAMED_HOLDERS + 1)
 FRINGE = -2.0
 
@@ -65,7 +66,7 @@ def _view(
         at = HOLDERS + 4 * count
         view[at], view[at + 1], view[at + 2] = FRINGE, fringe, fringe_behind / fringe
         count += 1
-    view[COUNT] = count
+    view[COUNT], view[TOP_GRIP] = count, grip(0.0, tastes)
     for at in range(HOLDERS, HOLDERS + 4 * count, 4):
         view[at + 3] = grip(view[at + 2], tastes)
 
@@ -80,7 +81,7 @@ def survey(
         _view(board, tastes[s], held[s], largest_first[s], int(views[s, 0, BEST]), views[s, 1])
 
 
-@inner
+@inlined
 def flows(
     board: Array, tastes: Array, held: Array, views: Array, slot: int, mine: Option
 ) -> tuple[float, float]:
@@ -101,7 +102,10 @@ def flows(
     ahead = lead(mine, top, tastes)
     shift = max(ahead, 0.0)
     weight = pull(ahead - shift, tastes)
-    total = rivals * pull(-shift, tastes) + weight
+    scale = pull(-shift, tastes)
+    total = rivals * scale + weight
+    # Under noise a grip scales like a pull, which saves an exponential for each holder.
+    scales = tastes[NOISE] > 0.0 and view[TOP_GRIP] < 1e100
     leaving = tied / total
     if tastes[SWITCHING_COST] > 0.0:
         leaving, in_fringe = 0.0, own if counted and not math.isnan(board[slot, FLOOR]) else 0.0
@@ -110,9 +114,10 @@ def flows(
                 in_fringe = 0.0
                 continue
             users = view[at + 1] - (in_fringe if view[at] == FRINGE else 0.0)
-            extra = view[at + 3] if shift == 0.0 else grip(view[at + 2] - shift, tastes)
+            extra = view[at + 3] * scale if scales else grip(view[at + 2] - shift, tastes)
             leaving += users / (total + extra)
-    lost = (total - weight) / (total + grip(ahead - shift, tastes))
+    own_grip = view[TOP_GRIP] * weight if scales else grip(ahead - shift, tastes)
+    lost = (total - weight) / (total + own_grip)
     gained = weight * (loose / total + tastes[RECONSIDER] * leaving)
     return gained, 1.0 - tastes[RECONSIDER] * lost
 

@@ -6,7 +6,7 @@ than once, so the knots are scanned. Below, it dips at most once, and bisection 
 
 import math
 
-from marketsim.kernels.compiler import Array, entry, inlined, inner
+from marketsim.kernels.compiler import Array, entry, inlined, inner, linked
 from marketsim.kernels.dips import best_between, better, point_at, refine
 from marketsim.kernels.loss import FIT, Fit, FitTuple, inflation, plain, store
 from marketsim.kernels.mix import AT_TAU, INFEASIBLE, UPPER_END, Point, Problem, best_mix
@@ -21,6 +21,8 @@ from marketsim.kernels.sums import (
     read_knot,
     solve_kappa,
 )
+
+_NOWHERE = Point(0.0, INFEASIBLE, math.inf, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 @inner
@@ -100,7 +102,7 @@ def _scan_from_zero_ridge(table: Array, p: Problem, first: float, rough: Point) 
 
 
 @inner
-def search(table: Array, p: Problem) -> Point:
+def _search(table: Array, p: Problem) -> Point:
     """The best point over every ridge from 0 to the top eigenvalue."""
     if p.data == math.inf and p.trained and p.slack >= 0.0 and p.low < 0.0:
         return _at_zero_ridge(table, p)  # nothing beats the line between the two objectives
@@ -123,30 +125,27 @@ def search(table: Array, p: Problem) -> Point:
         elif small or p.data >= table[0, DIM]:
             best = better(_at_zero_ridge(table, p), best)
         while left.t + 1.0 <= end:
-            # Far above the best, and still rising, it cannot come back down within two knots.
-            hopeless = left.slope > 0.0 and left.value > best.value + 3.0 * abs(best.value)
-            leap = hopeless and left.held_by != INFEASIBLE and left.t + 2.0 <= end
-            right = at_knot(table, p, left.t + (2.0 if leap else 1.0))
+            right = at_knot(table, p, left.t + 1.0)
             left, best = right, best_between(table, p, left, right, best)
     if small or left.slope < 0.0:
         best = best_between(table, p, left, _at_top_ridge(table, p), best)
     return best
 
 
-@inner
+@linked("(f8[:, ::1], f8, f8, b1, f8, f8)", (Problem(0.0, False, *[0.0] * 5), _NOWHERE))
 def solve(
     table: Array, data: float, tau: float, trained: bool, alpha_min: float, weight: float
 ) -> tuple[Problem, Point]:
     """A problem and its best point, which is held by `INFEASIBLE` where nothing meets tau."""
     p = pose(table, data, tau, trained, alpha_min, weight)
     if p.low > p.high:
-        return p, Point(0.0, INFEASIBLE, math.inf, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-    q = search(table, p)
+        return p, _NOWHERE
+    q = _search(table, p)
     binds = q.held_by == (AT_TAU if trained else UPPER_END) or q.held_by == INFEASIBLE
     if not binds and (tau < math.inf if trained else tau < table[0, GAP]):
         # A slack tau must give the same bits as none, or rounding would break a real tie.
         free = pose(table, data, math.inf, trained, alpha_min, weight)
-        best = search(table, free)
+        best = _search(table, free)
         if free.anchor**2 * table[0, GAP] + best.violation_excess <= tau:
             p, q = free, best
     if q.shift > 0.0 and q.held_by != INFEASIBLE and q.excess < 0.0:

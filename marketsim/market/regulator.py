@@ -80,8 +80,12 @@ class Regulator(Participant):
         firm.base_tau, firm.base_cost, firm.triggers = tau, cost, triggers
 
     def _checked(self, answer: Any, rule: str, firm: Maker) -> float | tuple[float, float]:
-        if type(answer) is Trigger and _is_size(answer.above) and _is_size(answer.tau):
-            return float(answer.above), float(answer.tau)
+        if type(answer) is Trigger:
+            above, tau = answer
+            if type(above) is type(tau) is float and above >= 0.0 <= tau:
+                return answer
+            if _is_size(above) and _is_size(tau):
+                return float(above), float(tau)
         if _is_size(answer):
             return float(answer)
         wanted = "a tau from 0 to inf, a Trigger(above, tau) or None"
@@ -102,5 +106,4 @@ class Regulator(Participant):
 
 
 def _is_size(value: Any) -> bool:
-    is_number = type(value) is float or (isinstance(value, Real) and type(value) is not bool)
-    return is_number and bool(value >= 0)
+    return isinstance(value, Real) and type(value) is not bool and float(value) >= 0

@@ -136,5 +136,6 @@ def bind(
         for name, of in options_of(type(spec), base).items()
     }
     if inspect.isclass(behaviour):
-        return typing.cast(Behaviour, behaviour(**options))
+        instance: Any = behaviour(**options)
+        return instance.__call__  # a bound method is quicker to call than its instance
     return partial(behaviour, **options) if options else behaviour
