@@ -1,6 +1,7 @@
 """Figures, tables and sentences as HTML. Text that is given to these stays text."""
 
 import io
+import re
 from collections.abc import Iterable, Sequence
 
 import matplotlib
@@ -26,7 +27,8 @@ def picture(figure: Figure, description: str) -> Tag:
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(buffer, format="svg", metadata=blank)
-    drawing = buffer.getvalue()
+    # Its style sheet is in ours instead: a new one makes the browser restyle the whole page.
+    drawing = re.sub("<style.*?</style>", "", buffer.getvalue(), count=1)
     return tags.figure(
         HTML(drawing[drawing.index("<svg") :]),
         role="img",

@@ -164,5 +164,5 @@ def _nothing_opened() -> Tag:
         tags.p(
             "The page sees only what the command opened. Make some results, then name their folder:"
         ),
-        tags.pre("marketsim compare study.toml --out results/study\nmarketsim explore results"),
+        tags.pre("marketsim compare policies\nmarketsim explore results"),
     )

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 WIDTH = 9.6
 _NARROW = 6.4  # inches, below which the panels go in one column
+_LEFT, _RIGHT = 0.68, 0.25
 _ENTRY: dict[str, Any] = {"color": INK, "linestyle": ":", "linewidth": 1}
 _PANELS = (
     (panels.draw_shares, "Share of users"),
@@ -56,6 +57,8 @@ class Sheet:
         self.figure = Picture(figsize=(width, width), layout="none")  # type: ignore[arg-type]
         self._width, self._paired = width, runs > 1
         self._columns = 1 if width < _NARROW and not self._paired else 2
+        self._between = 0.25 if self._paired else _LEFT + 0.12
+        self._wide = (width - _LEFT - _RIGHT - self._between * (self._columns - 1)) / self._columns
         self._axes = [self.figure.add_axes((0, 0, 1, 1)) for _ in range(runs * len(_PANELS))]
         self._by_panel = [self._axes[at : at + runs] for at in range(0, len(self._axes), runs)]
         for place, axes in enumerate(self._axes):
@@ -66,7 +69,7 @@ class Sheet:
             axes.set_xlabel("round" if last else "")
             axes.yaxis.set_label_coords(0, 0.5)
             axes.xaxis.set_major_locator(
-                MaxNLocator(3 if width / self._columns < 3.2 else 6, integer=True,
+                MaxNLocator(4 if self._wide < 2.6 else 6, integer=True,
                             min_n_ticks=1, steps=[1, 2, 5, 10])
             )  # fmt: skip
             axes.xaxis.set_major_formatter("{x:,.0f}")
@@ -86,9 +89,13 @@ class Sheet:
             axes.set_xlim(0.5, max(1, *(run.played for run in runs)) + 0.5)
         if all(run.played for run in runs):
             for (draw, _), row in zip(_PANELS, self._by_panel, strict=True):
-                draw([panels.Pane(axes, run, colours) for axes, run in zip(row, runs, strict=True)])
-                for axes, run in zip(row, runs, strict=True):
-                    _mark_entry(axes, run)
+                panes = [
+                    panels.Pane(axes, run, colours, roomy=self._wide > 3.7)
+                    for axes, run in zip(row, runs, strict=True)
+                ]
+                draw(panes)
+                for pane in panes:
+                    _mark_entry(pane.axes, pane.run)
         self._arrange(self._legend(runs, colours), runs)
         return figure
 
@@ -129,16 +136,17 @@ class Sheet:
 
     def _arrange(self, legend: float, runs: Sequence[Histories]) -> None:
         """Sizes are in inches."""
-        left, right, bottom, title, labels = 0.68, 0.25, 0.2, 0.36, 0.26
-        between = 0.25 if self._paired else left + 0.12
-        wide = (self._width - left - right - between * (self._columns - 1)) / self._columns
+        wide, bottom, title, labels = self._wide, 0.2, 0.36, 0.26
         tall = 1.45 if self._paired else 1.8 if self._columns == 1 else 2.25
         top, pitch = legend + 0.32 * self._paired, title + tall + labels
         height = top + pitch * len(self._axes) / self._columns + bottom
         self.figure.set_size_inches(self._width, height)
         for place, axes in enumerate(self._axes):
             row, column = divmod(place, self._columns)
-            x, y = left + column * (wide + between), height - top - row * pitch - title - tall
+            x, y = (
+                _LEFT + column * (wide + self._between),
+                height - top - row * pitch - title - tall,
+            )
             axes.set_position((x / self._width, y / height, wide / self._width, tall / height))
             axes.xaxis.set_label_coords(0.5, -labels / tall)
             if self._paired and row == 0:

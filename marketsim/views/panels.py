@@ -35,6 +35,7 @@ class Pane(NamedTuple):
     axes: Axes
     run: Histories
     colours: Mapping[str, str]
+    roomy: bool  # whether a note fits beside the title
 
     @property
     def coloured(self) -> np.ndarray:
@@ -113,8 +114,8 @@ class Pane(NamedTuple):
 
     def note(self, text: str) -> None:
         box = {"fc": "white", "lw": 0, "alpha": 0.8, "pad": 1.5}
-        self.axes.text(0.99, 0.985, text, transform=self.axes.transAxes, ha="right", va="top",
-                       fontsize=8.5, bbox=box)  # fmt: skip
+        self.axes.text(0.995, 1.03 if self.roomy else 0.87, text, transform=self.axes.transAxes,
+                       ha="right", va="bottom", fontsize=8.5, bbox=box)  # fmt: skip
 
 
 def draw_shares(panes: Sequence[Pane]) -> None:
@@ -145,7 +146,7 @@ def _share_band(pane: Pane) -> None:
     if any(run.is_entrant.any() for run in runs) and not pane.run.is_entrant.all():
         whose, ends = "the incumbents", middle([run.shares([])[:1] for run in runs])
     elif first := pane.run.lasting(pane.run.names[:1]):
-        whose, ends = literal(first[0], 24), middle([run.shares(first)[:1] for run in runs])
+        whose, ends = literal(first[0], 14), middle([run.shares(first)[:1] for run in runs])
     else:
         return
     if np.ptp(ends, axis=0).max() > 0.005:
@@ -187,7 +188,7 @@ def draw_loss(panes: Sequence[Pane]) -> None:
         withheld = firms["firm"][np.isnan(firms["loss"].to_numpy())]
         if len(withheld):
             names = withheld.unique()
-            who = literal(names[0], 24) if len(names) == 1 else counted(len(names), "firm")
+            who = literal(names[0], 14) if len(names) == 1 else counted(len(names), "firm")
             rounds = firms["round"][withheld.index].nunique()
             pane.note(f"{who} withheld in {counted(rounds, 'round')}")
 

@@ -31,13 +31,18 @@ addEventListener("securitypolicyviolation", (event) => blocked.push(event.blocke
 
 
 @pytest.fixture(scope="session")
-def browser():
+def chromium():
     pytest.importorskip("shiny", reason="the explore extra is not installed")
-    api = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("there is no chromium on PATH")
-    api.expect.set_options(timeout=30_000)
-    with api.sync_playwright() as playwright:
+    return shutil.which("chromium") or pytest.skip("there is no chromium on PATH")
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    """Not for the session: while Playwright is open, no other test can start an event loop."""
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-component-update"]
         yield playwright.chromium.launch(executable_path=chromium, args=flags)
 
@@ -51,7 +56,7 @@ def opened(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def address(browser, opened, tmp_path_factory):
+def address(chromium, opened, tmp_path_factory):
     """The server must stop cleanly on Ctrl-C, having printed no traceback."""
     log = tmp_path_factory.mktemp("server") / "stderr"
     line = [sys.executable, "-m", "marketsim", "explore", opened, "--allow-code"]

@@ -14,7 +14,7 @@ def experiment(tau, **more):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def results(browser, opened):
+def results(address, opened):
     """Made after the server has started: a new page lists them."""
     grid = {"firms.entrant.growth": [0.2, 0.25, 0.3, 0.35, 0.4, 0.5]}
     ms.sweep(experiment("81%", grid=grid), opened / "results/1-sweep", workers=1)

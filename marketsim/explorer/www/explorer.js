@@ -1,28 +1,37 @@
 // Sends the controls' edits to the server, and keeps their values current. No model logic.
 "use strict";
 
-const DRAG_INTERVAL = 80; // ms between edits while a slider moves
+const PATIENCE = 250; // ms that a moving slider waits for its picture before it sends again
 const waiting = new Map(); // key -> newest value not yet sent
 const folds = new Map(); // which sections the user has opened or closed
-let unanswered = null; // the key of the edit that the server has yet to answer
-let timer = null;
+let unanswered = false;
+let pause = null;
+let moved = null; // the slider that is being dragged
 let focused = null;
 
 const send = (name, value) => Shiny.setInputValue(name, value, { priority: "event" });
 
 // One edit is on its way at a time, and a newer value replaces one that waits.
 function flush() {
-  if (unanswered !== null || !waiting.size) return;
+  if (unanswered || !waiting.size) return;
   const [key, newest] = waiting.entries().next().value;
+  if (newest.dragging && pause !== null) return;
   waiting.delete(key);
-  unanswered = key;
+  unanswered = true;
   send("edit", { key, ...newest });
+  clearTimeout(pause);
+  pause = setTimeout(resume, PATIENCE);
 }
 
-function edit(control, value, now) {
-  waiting.set(control.dataset.key, { value, dragging: !now });
-  if (now || timer === null) flush();
-  timer ??= setTimeout(() => { timer = null; flush(); }, DRAG_INTERVAL);
+function resume() {
+  clearTimeout(pause);
+  pause = null;
+  flush();
+}
+
+function edit(control, value, dragging = false) {
+  waiting.set(control.dataset.key, { value, dragging });
+  flush();
 }
 
 function valueOf(control, widget) {
@@ -36,7 +45,8 @@ function valueOf(control, widget) {
 }
 
 function showState(control, { value, stop, problem }) {
-  control.querySelector(".problem").textContent = problem;
+  const message = control.querySelector(".problem");
+  if (message.textContent !== problem) message.textContent = problem;
   for (const widget of control.querySelectorAll("input, select")) {
     widget.setAttribute("aria-invalid", Boolean(problem));
     if (widget.type === "range") {
@@ -55,6 +65,7 @@ function showTab(name) {
     tab.setAttribute("aria-selected", tab.dataset.tab === name);
     document.getElementById(`${tab.dataset.tab}_tab`).hidden = tab.dataset.tab !== name;
   }
+  document.querySelector(".picker").hidden = name === "experiments";
   Shiny.setInputValue("tab", name);
 }
 
@@ -64,15 +75,25 @@ document.addEventListener("input", ({ target }) => {
   if (!control || target.type !== "range") return;
   const value = valueOf(control, target);
   control.querySelector("[type=text]").value = value;
-  edit(control, value, false);
+  edit(control, value, true);
+  moved = target;
 });
+
+// A slider that is let go where it started fires no change event, so both are listened for.
+function letGo() {
+  const control = moved?.closest(".control");
+  if (control) edit(control, valueOf(control, moved));
+  moved = null;
+}
+document.addEventListener("pointerup", letGo);
 
 document.addEventListener("change", ({ target }) => {
   if (target.dataset.choice) send("choice", { name: target.dataset.choice, value: target.value });
   const control = target.closest(".control");
   if (!control) return;
   delete target.dataset.typing;
-  edit(control, valueOf(control, target), true);
+  if (target.type === "range") letGo();
+  else edit(control, valueOf(control, target));
 });
 
 document.addEventListener("focusout", ({ target }) => delete target.dataset?.typing);
@@ -88,7 +109,7 @@ document.addEventListener("click", (event) => {
     send("single", decodeURIComponent(point[1]));
   }
   const button = target.closest(".control button");
-  if (button) edit(button.closest(".control"), "", true);
+  if (button) edit(button.closest(".control"), "");
   const action = target.closest("[data-action]");
   if (action) send(action.dataset.input ?? "action", action.dataset.action);
   if (target.dataset.tab) showTab(target.dataset.tab);
@@ -97,7 +118,7 @@ document.addEventListener("click", (event) => {
 });
 
 Shiny.addCustomMessageHandler("controls", (states) => {
-  unanswered = null;
+  unanswered = false;
   for (const control of document.querySelectorAll(".control")) {
     const key = control.dataset.key;
     if (states[key] && !waiting.has(key)) showState(control, states[key]);
@@ -116,6 +137,13 @@ Shiny.addCustomMessageHandler("reveal", ({ id }) => {
 Shiny.addCustomMessageHandler("busy", ({ id, busy }) => {
   document.getElementById(id).setAttribute("aria-busy", busy);
 });
+
+for (const view of document.querySelectorAll(".view")) {
+  new MutationObserver(() => {
+    view.parentElement.classList.toggle("unplayed", !view.querySelector("figure"));
+    resume();
+  }).observe(view, { childList: true });
+}
 
 // A form that is built again keeps its open sections and its focus.
 for (const side of document.querySelectorAll("aside")) {
