@@ -79,7 +79,7 @@ class Candidates:
         """Families are searched apart, so each finds its own front, but share their sweeps."""
         e = self.experiment
         searches = {
-            family: LeverSearch(len(levers), len(self.goal.signs), budgets[family], e.seed)
+            family: LeverSearch([*levers.values()], len(self.goal.signs), budgets[family], e.seed)
             for family, levers in self.families.items()
         }
         self.family = {name: name for name in e.policies if name not in self.families}

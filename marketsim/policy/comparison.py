@@ -33,6 +33,7 @@ from marketsim.policy.outcomes import Outcomes
 from marketsim.policy.survival import listed_rounds, survival_curve
 from marketsim.results.folder import FORMAT
 from marketsim.scenario.loading import Overrides, Source
+from marketsim.scenario.roster import ARRIVALS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -187,16 +188,16 @@ class Comparison(Answer):
     def leaders(self) -> pd.DataFrame:
         """Who has most users in the last round, and in what part of each policy's runs."""
         runs = self.outcomes.runs[~self.outcomes.failed]
+        keys = ["policy", "leader", "role"]
+        who = runs.rename(columns={"leader_role": "role"})[keys].value_counts(dropna=False)
+        who = who.reset_index().fillna({"leader": words.NO_LEADER, "role": ""})
         # Arrivals are named for their round, which means nothing from one run to the next.
-        named = runs["leader"].replace(r"^arrival(-\d+){2}$", "(an arrival)", regex=True)
-        who = pd.DataFrame(
-            {
-                "policy": runs["policy"],
-                "leader": named.fillna(words.NO_LEADER),
-                "role": runs["leader_role"].fillna(""),
-            }
+        who["leader"] = who["leader"].replace(
+            rf"^{ARRIVALS}(-\d+){{2}}$", "(an arrival)", regex=True
         )
-        parts = who.groupby("policy").value_counts(normalize=True).rename("part").reset_index()
+        totals = who.groupby(keys)["count"].sum()
+        parts = totals / totals.groupby("policy").transform("sum")
+        parts = parts.sort_values(ascending=False, kind="stable").rename("part").reset_index()
         order = pd.Index(self.policies).get_indexer(parts["policy"])
         return parts.iloc[np.argsort(order, kind="stable")].reset_index(drop=True)
 

@@ -4,6 +4,8 @@ pymoo's NSGA-II proposes many more settings than can be run. Those that are run 
 would add most hypervolume, if the costs were as interpolated from the settings already tried.
 """
 
+import math
+from collections.abc import Sequence
 from itertools import islice, product
 
 import moocore
@@ -17,6 +19,7 @@ from pymoo.operators.mutation.pm import PM
 from scipy.interpolate import RBFInterpolator
 from scipy.stats import qmc
 
+from marketsim.experiments.ranges import Range
 from marketsim.policy.pareto import MARGIN, on_front, scaled
 
 GENERATIONS = 8
@@ -29,16 +32,18 @@ _MOST_FITTED = 1500
 class LeverSearch:
     """Call `ask` and `tell` in turn, until `ask` gives nothing. One seed gives one search."""
 
-    def __init__(self, levers: int, costs: int, budget: int, seed: int) -> None:
+    def __init__(self, spans: Sequence[Range], costs: int, budget: int, seed: int) -> None:
         Config.warnings["not_compiled"] = False
-        self._left = budget
+        self._spans, levers = spans, len(spans)
+        every = _every_setting(spans, budget)
+        self._left = budget if every is None else len(every)
         # Triggers make flat ground with steps in it, so a good part goes on looking everywhere.
         opening = min(budget, max(budget // (2 if levers == 1 else 4), 2 * _LEAST_BATCH))
         self._batch = max(-(-(budget - opening) // (GENERATIONS - 1)), _LEAST_BATCH)
         self._algorithm = NSGA2(
             pop_size=min(max(budget // 2, opening), _MOST_PARENTS),
             n_offsprings=max(_PROPOSALS * self._batch, 200),
-            sampling=_opening(levers, opening, seed),
+            sampling=_opening(levers, opening, seed) if every is None else every,
             crossover=SBX(eta=5, prob=0.9),
             mutation=PM(eta=10, prob=1.0),
             eliminate_duplicates=False,
@@ -74,7 +79,11 @@ class LeverSearch:
 
     def _promising(self, proposed: np.ndarray) -> np.ndarray:
         wanted, tried = min(self._batch, self._left), len(self._settings)
-        _, firsts = np.unique(np.vstack([self._settings, proposed]).round(7), True, axis=0)
+        values = np.vstack([self._settings, proposed]).round(6)
+        for column, span in zip(values.T, self._spans, strict=True):
+            if span.whole:
+                column[:] = [span.number(place) for place in column.tolist()]
+        _, firsts = np.unique(values, return_index=True, axis=0)
         new = np.sort(firsts[firsts >= tried]) - tried
         known = np.asarray(np.isfinite(self._outcomes).all(axis=1))
         if known.sum() < 2 or len(new) <= wanted:
@@ -110,6 +119,18 @@ def _most_added(guess: np.ndarray, front: np.ndarray, wanted: int) -> np.ndarray
         # A few at a time: of two neighbours each adds little, until the other has gone.
         kept = kept[order[: max(len(order) * 11 // 12, wanted)]]
     return kept
+
+
+def _every_setting(spans: Sequence[Range], budget: int) -> np.ndarray | None:
+    """Where the levers take only whole numbers, and the budget is enough to try them all."""
+    ends = [(span.number(0), span.number(1) + 1) for span in spans]
+    if not all(span.whole for span in spans) or math.prod(b - a for a, b in ends) > budget:
+        return None
+    axes = []
+    for span, (low, high) in zip(spans, ends, strict=True):
+        edges = np.log(np.arange(low, high + 1)) if span.log else np.arange(low, high + 1)
+        axes.append(((edges[1:] + edges[:-1]) / 2 - edges[0]) / (edges[-1] - edges[0]))
+    return np.array(list(product(*axes)))
 
 
 def _opening(levers: int, size: int, seed: int) -> np.ndarray:
