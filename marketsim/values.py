@@ -44,7 +44,8 @@ class Number(_Reader):
     @property
     def words(self) -> str:
         low, high = (
-            f"{end:g}".replace("e+0", "e").replace("e+", "e") for end in (self.low, self.high)
+            "2^64" if end == 2**64 else f"{end:g}".replace("e+0", "e").replace("e+", "e")
+            for end in (self.low, self.high)
         )
         span = f"above {low}, up to" if self.above_low else f"from {low} to"
         ways = [f"a {'whole ' * self.whole}number {span} {'below ' * self.below_high}{high}"]

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import llvmlite.binding
 import llvmlite.ir
@@ -102,6 +102,6 @@ def linked(arguments: str, example_result: object) -> Callable[[Function], Funct
         def call(_: Any, *arguments: Any) -> Any:
             return signature.return_type(numba.types.StarArgTuple.from_types(signature.args)), emit
 
-        return intrinsic(call)
+        return cast(Function, intrinsic(call))
 
     return link

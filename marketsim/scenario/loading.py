@@ -34,6 +34,11 @@ def load_scenario(
             "makes this an experiment. Run it with `marketsim sweep`, "
             "or add --set experiment=false for its base scenario alone.",
         )
+    if document.values.keys() == {"technology"}:
+        raise InputError(
+            f"{source} holds only a technology. Put a market on it, with a scenario file that "
+            f'says: extends = ["entry", "{source}"]'
+        )
     return build(document)
 
 

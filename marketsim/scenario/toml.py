@@ -1,5 +1,6 @@
 """The one place where a TOML file is read, with the likely cause of each syntax error."""
 
+import io
 import re
 import tomllib
 from pathlib import Path
@@ -11,6 +12,7 @@ MOST_BYTES = 2_000_000
 MOST_NESTING = 20
 
 _CAUSES = (
+    (r"^```", "This is a Markdown fence. Remove it, and the closing one."),
     (r"[“”„‘’]", 'It has curly quotes. Use straight ones: "...".'),
     (r"[\u00a0\u202f\u200b\ufeff]", "It has a non-breaking or invisible space. Retype the spaces."),
     (r"[−–—]\s*\d", "It has a typographic minus. Use a hyphen: -."),
@@ -44,7 +46,7 @@ def read_bytes(path: Path, most: int = MOST_BYTES) -> bytes:
 
 def read_toml(path: Path) -> Tree:
     try:
-        text = read_bytes(path).decode("utf-8-sig")
+        text = io.TextIOWrapper(io.BytesIO(read_bytes(path)), encoding="utf-8-sig").read()
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.") from None
     # The parser takes time that is quadratic in the parts of a dotted key.
@@ -70,14 +72,12 @@ def _explain(problem: str, text: str) -> str:
     lines = text.rstrip().split("\n")
     at = re.search(r"at line (\d+)", problem)
     number = min(int(at[1]), len(lines)) if at else len(lines)
-    line = lines[number - 1].strip(" \t\r")[:120]
+    line = lines[number - 1].strip(" \t")[:120]
     problem = problem.split(" (at ")[0]
     cause = next((cause for pattern, cause in _CAUSES if re.search(pattern, line)), f"{problem}.")
     if re.search("overwrite|twice|Duplicate", problem):
         cause = "This key or table is repeated. Keep one of the two."
     elif "\0" in text:
         cause = "It is not UTF-8 text. Save it with the UTF-8 encoding."
-    elif "\r" in line:
-        cause = "Its lines end in a bare carriage return. Save it with Unix or Windows line ends."
     shown = "".join(c if c.isprintable() else " " for c in line)
     return f"line {number} is not valid TOML: `{shown}`. {cause}"
