@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import signal
 import subprocess
 import sys
 import tempfile
@@ -37,16 +38,27 @@ class Cost(NamedTuple):
     megabytes: float  # the most that any one process held
 
 
-def watch(*arguments: object) -> Cost:
+def launch(*arguments: object) -> psutil.Popen:
     line = [sys.executable, "-m", "marketsim", *map(str, arguments)]
-    start, most = time.perf_counter(), 0
-    parent = psutil.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return psutil.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def time_to_stop(file: Path, out: Path) -> float:
+    parent = launch("sweep", file, "--out", out, "--workers", 2)
+    while parent.poll() is None and not any(out.glob("runs/*.parquet")):
+        time.sleep(0.1)
+    parent.send_signal(signal.SIGINT)
+    return best_time(parent.wait, 1)
+
+
+def watch(*arguments: object) -> Cost:
+    start, most, parent = time.perf_counter(), 0, launch(*arguments)
     while parent.poll() is None:
         with contextlib.suppress(psutil.Error):
             most = max(most, *(_peak(process) for process in (parent, *parent.children())))
         time.sleep(0.1)
     if parent.returncode:
-        raise subprocess.CalledProcessError(parent.returncode, line)
+        raise subprocess.CalledProcessError(parent.returncode, parent.args)
     return Cost(time.perf_counter() - start, most / 1e6)
 
 
@@ -86,6 +98,8 @@ def measure(scale: float = 1.0) -> Iterator[Row]:
             yield Row(work, *cost, "MB in the largest process", at_most=500)
         cost = watch("sweep", experiment(10**6), "--out", home / "none", "--dry-run")
         yield Row("`sweep --dry-run`, 1,000,000 runs", *cost, "MB", at_most=500)
+        seconds = time_to_stop(experiment(10**6), home / "stopped")
+        yield Row("Ctrl-C in a sweep of 1,000,000 runs", seconds, seconds, "s", at_most=2)
         for runs in (usual, huge):
             yield from _reading(home / str(runs), runs)
 

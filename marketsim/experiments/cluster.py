@@ -4,6 +4,7 @@ import logging
 import queue
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from marketsim import __version__
@@ -98,7 +99,7 @@ class Cluster:
             task.release()
         self._packed = None
         if self._client is not None and self._client is not self._scheduler:
-            self._client.close(timeout=1)
+            _hang_up(self._client)
         self._client = None
 
 
@@ -110,6 +111,18 @@ class _Job:
 
     def play(self, packed: bytes) -> Any:
         return play_packed(packed, *self.arguments)
+
+
+def _hang_up(client: Any) -> None:
+    """A client that has lost its scheduler logs a traceback as it closes, which helps nobody."""
+    log = logging.getLogger("distributed.client")
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        with suppress(TimeoutError):
+            client.close(timeout=1)
+    finally:
+        log.setLevel(level)
 
 
 def _lost(error: BaseException) -> MarketsimError:

@@ -161,9 +161,9 @@ class Experiment:
         return {}
 
 
-def _ranges(table: Mapping[str, Any], at: KeyPath = ()) -> Iterator[tuple[str, Range]]:
-    for key, value in table.items():
-        if isinstance(value, Range):
-            yield paths.join((*at, key)), value
-        elif isinstance(value, Mapping):
+def _ranges(table: object, at: KeyPath = ()) -> Iterator[tuple[str, Range]]:
+    if isinstance(table, Range):
+        yield paths.join(at), table
+    elif isinstance(table, Mapping):
+        for key, value in table.items():
             yield from _ranges(value, (*at, key))

@@ -19,6 +19,7 @@ from marketsim.scenario import paths
 from marketsim.scenario.document import Document
 from marketsim.scenario.loading import Overrides, Source, read_document
 from marketsim.scenario.paths import KeyPath, Tree
+from marketsim.scenario.schema import Scenario
 from marketsim.scenario.sections import Name
 from marketsim.scenario.shipped import shipped_scenarios
 from marketsim.scenario.table import Table
@@ -58,15 +59,24 @@ class _Seeded(Table):
 
 
 def load_experiment(
-    source: Source, overrides: Overrides = None, *, design: Any = None, allow_code: bool = False
+    source: Source | Scenario,
+    overrides: Overrides = None,
+    *,
+    design: Any = None,
+    allow_code: bool = False,
 ) -> Experiment:
     """Loads and checks an experiment: a file, a shipped name, a dictionary, or a sweep's folder.
 
     `overrides` and `allow_code` are as for `load_scenario`. `design` gives the points, as a CSV
-    file, a data frame or a dictionary of columns. A plain scenario is an experiment of one run.
+    file, a data frame or a dictionary of columns. A scenario is an experiment of one run.
     """
     points = None if design is None else read_design(design)
-    if (home := home_of(source)) is None:
+    if isinstance(source, Scenario):
+        added = read_document({}, overrides, allow_code=allow_code)
+        document, label = source.document, source.name
+        for layer, values in added.layers:
+            document = document.overlay(values, layer, added.files)
+    elif (home := home_of(source)) is None:
         document = read_document(source, overrides, allow_code=allow_code)
         label = "experiment" if isinstance(source, Mapping) else os.fspath(source)
     else:
@@ -83,9 +93,9 @@ def load_experiment(
     return experiment
 
 
-def home_of(source: Source) -> Path | None:
+def home_of(source: Source | Scenario) -> Path | None:
     """The folder, where an experiment is named by the folder of its results."""
-    if isinstance(source, Mapping) or not os.path.lexists(Path(source, folder.MANIFEST)):
+    if isinstance(source, Mapping | Scenario) or not os.path.lexists(Path(source, folder.MANIFEST)):
         return None
     # A shipped name stays one, even beside an earlier sweep that was saved under it.
     return None if source in shipped_scenarios() else Path(source)

@@ -1,6 +1,7 @@
 """Design points: a space-filling sample, or a list such as the rows of a CSV file."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,6 +17,7 @@ METHODS = ("sobol", "latin")
 MOST_LATIN_VALUES = 5_000_000  # a Latin hypercube can only be made whole
 MOST_LISTED = 1_000_000
 _BLOCK = 2**13
+_EITHER_WAY = re.compile(r"[-+−]?\d+([.,]\d{3})+")  # such a cell is left as text when it is read
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,11 @@ def read_design(design: Any) -> Listed:
         for row, cell in enumerate(column, 1):
             if cell is None or cell != cell:
                 raise InputError(f"{source}, data row {row}: {path} is empty. Give it a value.")
+            if isinstance(cell, str) and _EITHER_WAY.fullmatch(cell):
+                raise InputError(
+                    f"{source}, data row {row}: {path} is {cell}, which could be thousands or a "
+                    "fraction. Write numbers with a decimal point and no thousands separator."
+                )
         named[path] = [_switch(cell) for cell in column]
     return Listed(named, source=source)
 

@@ -46,8 +46,6 @@ def sweep(
     A run that raises is recorded, and counted in the results' `failed`. See `load_experiment`
     for what `experiment`, `overrides` and `design` may be, and `Runner` for the rest.
     """
-    if isinstance(experiment, Scenario):
-        raise InputError("sweep takes an experiment's file or dictionary, not a loaded scenario.")
     if not isinstance(experiment, Experiment):
         out = home_of(experiment) if out is None else out
         experiment = load_experiment(experiment, overrides, design=design, allow_code=allow_code)

@@ -135,10 +135,8 @@ def probe(e: "Experiment", policy: str, values: Values, point: int) -> Scenario:
         e.base.values.get("regulator")
     ]:
         source += f", policy '{policy}'"
-    plain_to_see = key in values and problem.startswith(
-        (f"{key} must", f"{key} cannot", f"{key} is")
-    )
-    if not plain_to_see and (related or values != e.run(0).values):
+    stands_alone = problem.startswith((f"{key} must", f"{key} cannot", f"{key} is not a known"))
+    if not stands_alone and (related or values != e.run(0).values):
         shown_values = (f"{path} = {shown(value)}" for path, value in islice(values.items(), 8))
         problem += f" That is with {', '.join(shown_values)}."
     raise InputError(f"{source}: {problem}")

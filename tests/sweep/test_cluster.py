@@ -4,6 +4,7 @@ import json
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 
@@ -11,7 +12,6 @@ import marketsim as ms
 from marketsim.experiments import cluster as clusters
 
 distributed = pytest.importorskip("distributed")
-pytestmark = pytest.mark.xdist_group("dask")
 
 
 class Cluster:
@@ -28,9 +28,9 @@ class Cluster:
         self.start("worker", "--scheduler-file", "scheduler.json", "--no-nanny", "--nthreads", "1")
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    started = Cluster(tmp_path_factory.mktemp("cluster"))
+@contextmanager
+def running(home):
+    started = Cluster(home)
     file = started.home / "scheduler.json"
     try:
         started.start("scheduler", "--port", "0", "--scheduler-file", file.name)
@@ -44,6 +44,12 @@ def cluster(tmp_path_factory):
         for process in started.processes:
             process.kill()
             process.wait()
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with running(tmp_path_factory.mktemp("cluster")) as started:
+        yield started
 
 
 def test_a_client_gives_the_same_tables_and_stays_open(
@@ -74,6 +80,20 @@ def test_a_killed_worker_costs_nothing(cluster, study, cli, same_tables, wait_fo
     assert cli(*line).code == 0
     wait_for(lambda: sum(process.poll() is not None for process in cluster.processes) == 1)
     same_tables(ms.load_results(case.out), case.unbroken)
+
+
+def test_losing_the_scheduler_keeps_the_finished_runs(study, tmp_path_factory):
+    case = study(runs=600)
+    with running(tmp_path_factory.mktemp("doomed")) as doomed:
+        doomed.client.close()
+
+        def pull_the_plug(done, total):
+            if done:
+                doomed.processes[0].kill()
+
+        with pytest.raises(ms.MarketsimError, match="The Dask cluster failed"):
+            case.sweep(scheduler=doomed.address, progress=pull_the_plug)
+    case.check_resumes()
 
 
 def test_a_scheduler_that_does_not_answer_is_refused(cli, tmp_path, monkeypatch):

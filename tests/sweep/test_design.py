@@ -236,13 +236,20 @@ def test_a_bad_design_is_refused_with_its_remedy(table, message):
         ("technology.Rho\n0.1\n", "p.csv.*Did you mean 'rho'"),
         ("rounds,rounds\n1,2\n", "two columns"),
         ("rounds\n", "p.csv"),
+        (f"{DATA};{GROWTH}\n25.000;0,1\n3.500;0,25\n", "thousands or a fraction"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_csv_is_refused_by_its_row(tmp_path, text, message):
     (tmp_path / "p.csv").write_text(text)
     with pytest.raises(ms.InputError, match=message):
         load(design=tmp_path / "p.csv")
+
+
+def test_a_loaded_scenario_takes_a_design():
+    scenario = ms.load_scenario("entry", {"rounds": 7})
+    experiment = ms.load_experiment(scenario, {"experiment.replications": 2}, design={DATA: [5, 6]})
+    assert column(experiment, DATA) == [5, 5, 6, 6] and experiment.scenario(3).rounds == 7
 
 
 def test_listed_points_are_judged_only_as_they_are_paired():
