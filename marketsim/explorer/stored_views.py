@@ -28,6 +28,7 @@ from marketsim.words import number
 
 PAGE = 10
 ANY = "(any)"
+_MOST_BYTES = 100_000_000
 Picks = Mapping[str, str]
 
 
@@ -73,6 +74,12 @@ class RunFolder(Folder):
         self.stored, self.allow_code, self.first_run = stored, allow_code, ""
 
     def single(self, name: str, picks: Picks) -> Single:
+        table = self.stored.folder / "firms.csv"
+        if table.is_file() and table.stat().st_size > _MOST_BYTES:
+            raise InputError(
+                f"{table} is over the explorer's limit of {_MOST_BYTES // 10**6} MB. "
+                "Its picture is overview.png, beside it."
+            )
         results = StoredRun(self.stored.folder, allow_code=self.allow_code)
         return Single(results.name, results)
 
