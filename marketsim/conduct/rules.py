@@ -51,7 +51,9 @@ class UserTrigger:
         *,
         tau: _Limit,
         above: Annotated[UserCount, Field(description="Firms with more users than this are held.")],
-        window: Annotated[RoundsFromOne, Field(description="Rounds to average users over.")] = 1,
+        window: Annotated[
+            int, Number(1, 1000, whole=True), Field(description="Rounds to average users over.")
+        ] = 1,
         lag: Annotated[Rounds, Field(description="More rounds before it takes effect.")] = 0,
         release_after: Annotated[
             RoundsFromOne, Field(description="Rounds in a row at or below `above` that lift it.")

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from marketsim.conduct.strategies import STRATEGIES
 from marketsim.market.agent import Participant
 from marketsim.market.blame import plugin_failed, plugin_returned
 from marketsim.market.luck import Draws
@@ -31,6 +32,7 @@ class Firm(Maker, Participant):
         Participant.__init__(self, market)
         Maker.__init__(self, market, name, role, rules)
         self.spec, self.strategy = spec, market.spec.bind(spec)
+        self._plugged_in = not (isinstance(spec.strategy, str) and spec.strategy in STRATEGIES)
         self.number = market.ledger.register(name, role)
         self.data, self.cash, self.revenue_per_user = spec.data, spec.cash, spec.revenue_per_user
         self.offer, self.tau = NO_MODEL, math.inf
@@ -70,8 +72,8 @@ class Firm(Maker, Participant):
             return NO_MODEL
         try:
             model = self.strategy(self, self.market)
-            if type(model) is not Choice and isinstance(model, tuple) and len(model) == 2:
-                model = self.train(*model)
+            if self._plugged_in and model is not self._answer:
+                model = self._as_trained(model)
         except (Exception, SystemExit) as error:
             raise plugin_failed("strategy", self.spec.strategy, self, error) from error
         if type(model) is Choice:
@@ -87,6 +89,19 @@ class Firm(Maker, Participant):
             "(alpha, ridge), or None"
         )
         raise plugin_returned("strategy", self.spec.strategy, self, model, wanted)
+
+    def _as_trained(self, claimed: Any) -> Any:
+        """A plug-in chooses alpha, ridge and data. The market decides what they give."""
+        if type(claimed) is Choice and claimed.feasible is True:
+            real = self.train(claimed.alpha, claimed.ridge, claimed.data)
+            sums = (
+                claimed.floor + claimed.excess,
+                claimed.violation_floor + claimed.violation_excess,
+            )
+            said, true = (claimed.loss, claimed.violation, *sums), (real.loss, real.violation) * 2
+            # An honest claim is kept as it is, because its last digits decide ties.
+            return claimed if all(map(math.isclose, said, true)) else real
+        return self.train(*claimed) if isinstance(claimed, tuple) and len(claimed) == 2 else claimed
 
     def release(self, model: Choice) -> None:
         self.offer = model

@@ -16,7 +16,7 @@ from marketsim.results.columns import FIRM_TYPES, MARKET_TYPES, Record, frame
 from marketsim.results.csv import read_csv, write_csv
 from marketsim.results.findings import findings
 from marketsim.results.summary import MEANINGS, Summary, summarise
-from marketsim.scenario.loading import load_scenario
+from marketsim.scenario.loading import Source, load_scenario
 from marketsim.scenario.schema import Scenario
 from marketsim.words import number
 
@@ -36,8 +36,8 @@ def play(scenario: Scenario) -> Record:
     return record
 
 
-def run(scenario: Scenario | str | os.PathLike[str]) -> "Results":
-    """Plays a scenario, or the file or shipped scenario of that name."""
+def run(scenario: Scenario | Source) -> "Results":
+    """Plays a scenario, or whatever `load_scenario` makes one from."""
     if not isinstance(scenario, Scenario):
         scenario = load_scenario(scenario)
     return Results.from_record(scenario, play(scenario))

@@ -49,6 +49,10 @@ def read_document(
     if isinstance(source, Mapping):
         loader, folder = _Loader("scenario", allow_code), Path()
         loader.add(source, "scenario", folder, ())
+    elif not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"A scenario is a file, a shipped name or a dictionary, not {source!r:.60}."
+        )
     else:
         path = locate(os.fspath(source))
         loader, folder = _Loader(path.stem, allow_code), path.parent

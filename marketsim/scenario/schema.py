@@ -128,6 +128,10 @@ class Scenario(Table):
         """A copy with these dotted paths set. It reads no files. Errors name `source`."""
         return build(self.document.with_values(values, source))
 
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Any:
+        """Pydantic's own would skip the checks, and keep the old technology."""
+        return self.with_values(_plain(dict(update or {})))
+
     def to_dict(self) -> Tree:
         """The scenario as plain values, with every default filled in."""
         tree = _plain(self)

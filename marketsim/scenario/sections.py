@@ -206,7 +206,9 @@ class EntrySpec(Table):
     data_spread: Annotated[float, Number(0, 30)] = key(
         0.0, "The standard deviation of an arrival's log data. The template's is the median."
     )
-    horizon: RoundsFromOne = key(10, "The rounds of profit that an arrival counts.")
+    horizon: Annotated[int, Number(1, 10_000, whole=True)] = key(
+        10, "The rounds of profit that an arrival counts."
+    )
     sunk_cost: Amount = key(0.0, "It enters where that profit exceeds this.")
     firm: Annotated[Template, BeforeValidator(_drop_entrant_role)] = key(
         ..., "The template: a firm's keys, without role, count, enters and share."

@@ -116,3 +116,18 @@ def test_no_strategy_sees_this_rounds_rival_choices():
     settings = {"firms.entrant.strategy": spy, "firms.incumbent.data": 8, "rounds": 3}
     ms.run(ms.load_scenario("entry", settings | {"firms.incumbent.growth": 1}))
     assert seen[1:] == [8, 16]
+
+
+@pytest.mark.parametrize(
+    "strategy",
+    [
+        lambda firm, market: market.tech.best_response(firm.data, 3.0),  # under the other measure
+        lambda firm, market: firm.best_model()._replace(loss=0.0, excess=0.0),
+    ],
+)
+def test_the_market_works_out_a_plugins_loss_and_violation_itself(strategy):
+    scenario = ms.load_scenario("entry", {"firms.entrant.strategy": strategy, "safety": "trained"})
+    rows = ms.run(scenario).firms.query("firm == 'entrant'")
+    for name in ("loss", "violation"):
+        real = getattr(scenario.tech, name)(rows.data, rows.alpha, rows.ridge)
+        assert rows[name].tolist() == pytest.approx(real, rel=1e-9)

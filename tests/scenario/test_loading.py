@@ -175,3 +175,8 @@ def test_a_scenario_is_frozen():
         scenario.rounds = 1
     assert scenario.with_values({"firms.incumbent.data": 1}).firms["incumbent"].data == 1
     assert scenario.firms["incumbent"].data == math.inf
+
+
+def test_pydantics_copy_is_checked_too():
+    copied = ms.load_scenario("entry").model_copy(update={"technology": {"rho": 0}})
+    assert copied.tech == ms.PowerLaw(0.17, 0.17, 0)
