@@ -55,8 +55,8 @@ def compare(
             workers=workers, scheduler=scheduler, force=force, allow_code=allow_code,
             progress=progress,
         )  # fmt: skip
-    saved = found.save(force=force)
     _print(found)
+    saved = found.save(force=force)
     if saved[0].name.startswith("earlier"):
         print(f"The earlier comparison is kept, as {saved[0]} and its like.")
     folder = found.sweep.folder

@@ -36,12 +36,18 @@ class Listing(NamedTuple):
 
     def __html__(self) -> str:
         def line(tag: str, cells: Sequence[str]) -> str:
-            return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+            return f"<tr>{''.join(f'<{tag}>{_as_html(cell)}</{tag}>' for cell in cells)}</tr>"
 
         return (
             f"<table><caption>{escape(self.title)}</caption><thead>{line('th', self.header)}"
             f"</thead><tbody>{''.join(line('td', row) for row in self.rows)}</tbody></table>"
         )
+
+
+def _as_html(cell: str) -> str:
+    """A cell may wrap before its interval, but not within it."""
+    value, bracket, interval = escape(cell).partition("[")
+    return value + bracket + interval.replace(" to ", "&nbsp;to&nbsp;")
 
 
 class Answer:

@@ -24,7 +24,7 @@ _PICKS = {
 }
 _VERDICTS = {
     "yes": "",
-    "on average": " It meets the limits on average, but not across its whole interval.",
+    "on average": " It meets the limits on average, but that may be luck.",
     "no": " On the fresh draws it misses the limits.",
 }
 

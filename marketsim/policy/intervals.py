@@ -129,7 +129,10 @@ def wilson(
     spread = part * (1 - part)
     alike = np.where(spread > 0, np.inf, 0)
     worth = np.nan_to_num(np.where(variance > 0, _ratio(spread, variance), alike), posinf=1e30)
-    size = np.clip(worth * (_Z / _t(draws)) ** 2, draws, runs)
+    # An outcome that few draws show says little about how alike a draw's runs are. The cap is
+    # set by simulation: without it, one that fills a rare draw is covered three times in four.
+    most = np.minimum(runs, draws * np.maximum(3 * draws * np.minimum(part, 1 - part), 1))
+    size = np.clip(worth * (_Z / _t(draws)) ** 2, draws, most)
     pull = _Z**2 / size
     half = np.sqrt(pull * spread + pull**2 / 4)
     low, high = ((part + pull / 2 + side * half) / (1 + pull) for side in (-1, 1))

@@ -73,10 +73,11 @@ def _drivers(
     measure: str, indices: Indices, table: pd.DataFrame, points: pd.DataFrame
 ) -> Iterator[str]:
     mean = shown(measure, points["outcome"].mean())
+    spread = shown(measure, indices.variance**0.5)
     if not indices.variance:
-        yield f"It is {mean} in every run, so no input matters."
+        yield f"The outcome is {mean} in every run, so no input matters."
         return
-    yield f"Its mean is {mean}, and its standard deviation {shown(measure, indices.variance**0.5)}."
+    yield f"The outcome's mean is {mean}, and its standard deviation is {spread}."
     inputs, noise = table.iloc[:-1].sort_values("total", ascending=False), table.iloc[-1]
     top = inputs.iloc[0]
     if top["total"] > 0:
@@ -87,9 +88,9 @@ def _drivers(
     if idle := list(inputs["input"][inputs["total_high"] < _NEGLIGIBLE]):
         yield f"The total index is under {percent(_NEGLIGIBLE)} for {joined(idle)}."
     if noise["total"]:
-        yield f"Seed noise is {part_with_interval(noise, 'total')} of it, and in no input's index."
+        yield f"Seed noise is {part_with_interval(noise, 'total')} of the variance, counted apart."
     else:
-        yield "There is no seed noise in it."
+        yield "There is no seed noise."
 
 
 def _failures(fails: str, regions: pd.DataFrame) -> Iterator[str]:

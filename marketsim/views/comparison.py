@@ -42,7 +42,7 @@ def comparison_figure(c: "Comparison") -> Figure:
             axes.remove()
             continue
         _forest(axes, _rows(c.table, measures[place], others), [colours[p] for p in others])
-        _as_differences(axes, measures[place])
+        _as_differences(axes, measures[place], c.table)
         _name_rows(axes, others, place % 3 == 0)
 
     entry, leads, survival = grid[-1]
@@ -77,11 +77,11 @@ def _forest(axes: Axes, rows: np.ndarray, colours: Sequence[str], shift: float =
     axes.scatter(rows[:, 0], places, c=colours, s=26, zorder=3)
 
 
-def _as_differences(axes: Axes, measure: str) -> None:
+def _as_differences(axes: Axes, measure: str, table: pd.DataFrame, ticks: int = 5) -> None:
     axes.axvline(0, color=INK, linewidth=0.9)
     axes.set_title(f"{measure} (pp)" if measure in PARTS else measure)
-    label_ticks(axes.xaxis, "{:.4g}" if measure in PARTS else None)
-    if not np.nan_to_num(axes.dataLim.intervalx, posinf=0, neginf=0).any():
+    label_ticks(axes.xaxis, "{:.4g}" if measure in PARTS else None, most=ticks)
+    if not table[table["measure"] == measure].iloc[:, -3:].any(axis=None):
         axes.set_xticks([0])
 
 
@@ -135,7 +135,7 @@ def cells_figure(c: "Comparison") -> Figure:
             _forest(axes, _rows(table, measure, [policy]), [colours[policy]] * cells, shift)
         for cell in range(0, cells, 2):
             axes.axhspan(cell - 0.5, cell + 0.5, color="#F4F4F4", zorder=0)
-        _as_differences(axes, measure)
+        _as_differences(axes, measure, table, ticks=3)
         _name_rows(axes, [cell_label(c, cell) for cell in range(cells)], axes is grid[0], 44)
     entries = [Line2D([], [], color=colours[p], marker="o", label=literal(p, 26)) for p in others]
     grid[-1].legend(handles=entries, loc="upper left", bbox_to_anchor=(1, 1))

@@ -73,7 +73,7 @@ def _draw(axes: Axes, f: "Frontier", x: str, y: str, looks: dict[str, dict[str, 
     tried = f.tried[f.tried["served"] >= f.goal.min_served * f.tried["served"].max()]
     for family, look in looks.items():
         own = tried[tried["family"] == family]
-        axes.plot(own[x], own[y], ".", color=look["color"], alpha=0.22, markersize=4, mew=0)
+        axes.plot(own[x], own[y], ".", color=look["color"], alpha=0.3, markersize=5, mew=0)
         own = f.table[f.table["family"] == family]
         _crosses(axes, own, x, y, look["color"])
         on, off = own[own["on_front"]], own[~own["on_front"]]

@@ -17,9 +17,11 @@ def policy_colours(policies: Sequence[str], baseline: str | None = None) -> dict
     return colours if baseline is None else colours | {baseline: INK}
 
 
-def label_ticks(axis: Axis, percent_as: str | None = None, unit: str = "") -> None:
+def label_ticks(axis: Axis, percent_as: str | None = None, unit: str = "", most: int = 5) -> None:
     """A few round ticks, in full. `percent_as` is the format for a hundred times a part."""
-    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3))
+    axis.set_major_locator(
+        MaxNLocator(most, steps=[1, 2, 2.5, 5, 10], min_n_ticks=min(most - 1, 3))
+    )
 
     def label(value: float, _: float) -> str:
         value = float(f"{value:.10g}") + 0.0

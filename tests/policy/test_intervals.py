@@ -61,6 +61,13 @@ def test_clustered_probabilities_are_covered():
     assert 0.93 < coverage(draws.proportion(values), 1 / 3) < 0.98
 
 
+def test_rare_outcomes_that_fill_a_whole_point_are_covered():
+    rng = np.random.default_rng(1)
+    chance = np.where(rng.random((2000, 12, 1)) < 0.1, 0.9, 0.02)
+    draws, values = trials(rng.random((2000, 12, 10)) < chance)
+    assert coverage(draws.proportion(values), 0.108) > 0.94
+
+
 @pytest.mark.parametrize("successes", [0, 3, 20])
 def test_independent_runs_get_wilsons_interval(successes):
     found = Draws(np.arange(20)).proportion(1.0 * (np.arange(20) < successes))
