@@ -54,9 +54,9 @@ def time_to_stop(file: Path, out: Path) -> float:
 def watch(*arguments: object) -> Cost:
     start, most, parent = time.perf_counter(), 0, launch(*arguments)
     while parent.poll() is None:
-        with contextlib.suppress(psutil.Error):
+        with contextlib.suppress(psutil.Error):  # looking often would take time from the workers
             most = max(most, *(_peak(process) for process in (parent, *parent.children())))
-        time.sleep(0.1)
+            parent.wait(0.5)
     if parent.returncode:
         raise subprocess.CalledProcessError(parent.returncode, parent.args)
     return Cost(time.perf_counter() - start, most / 1e6)
