@@ -72,9 +72,9 @@ def frontiers(folder: Path) -> Iterator[Row]:
         yield Row(
             f"`ms.frontier`, two levers, {found.runs:,} runs",
             seconds,
-            100 * reached / whole,
-            "% of a 10,000-point grid's hypervolume",
-            at_least=99 if budget == 1000 else None,
+            100 * (1 - reached / whole),
+            "% short of a 10,000-point grid's hypervolume",
+            at_most=1 if budget == 1000 else None,
         )
     yield Row("`ms.load_frontier`, 1,000 policies", best_time(lambda: ms.load_frontier(out)))
     seconds = best_time(lambda: ms.report(out, force=True), 1)

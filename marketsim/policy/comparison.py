@@ -14,8 +14,8 @@ import pandas as pd
 
 from marketsim.errors import InputError
 from marketsim.experiments.experiment import Experiment
-from marketsim.experiments.loading import home_of, load_experiment
-from marketsim.experiments.runner import Folder, Progress, sweep
+from marketsim.experiments.loading import home_of
+from marketsim.experiments.runner import Folder, Progress, Runner
 from marketsim.experiments.stored import SweepResults
 from marketsim.policy import comparison_words as words
 from marketsim.policy.answer import Answer, Listing, csv_bytes
@@ -31,6 +31,7 @@ from marketsim.policy.measures import (
 )
 from marketsim.policy.outcomes import Outcomes
 from marketsim.policy.survival import listed_rounds, survival_curve
+from marketsim.policy.workspace import as_experiment
 from marketsim.results.folder import FORMAT
 from marketsim.scenario.loading import Overrides, Source
 from marketsim.scenario.roster import ARRIVALS
@@ -62,8 +63,8 @@ def compare(
     baseline is by default the policy named "none", or else the first.
     """
     measures = chosen_measures(measures)
-    if not isinstance(source, SweepResults | Experiment) and home_of(source):
-        source = SweepResults(home_of(source) or "")
+    if isinstance(source, str | os.PathLike) and (home := home_of(source)):
+        source = SweepResults(home)
     if isinstance(source, SweepResults):
         if out is not None or overrides or design is not None:
             raise InputError(
@@ -71,17 +72,15 @@ def compare(
                 f"--design would change nothing. Give {source.folder / 'experiment.toml'} instead."
             )
         return Comparison(source, baseline, measures)
-    if not isinstance(source, Experiment):
-        source = load_experiment(source, overrides, design=design, allow_code=allow_code)
-        overrides = design = None
+    source = as_experiment(source, overrides, allow_code, design)
     baseline = find_baseline(baseline, list(source.policies))
     if len(source.policies) < 2 and not source.families:
         raise InputError(
             f"{source.source} has one policy, so there is nothing to compare. Add two or more "
             "[experiment.policies.NAME] tables. An empty one is no regulation."
         )
-    played = sweep(source, out, overrides=overrides, design=design, workers=workers,
-                   scheduler=scheduler, force=force, progress=progress)  # fmt: skip
+    with Runner(workers, scheduler, progress) as runner:
+        played = runner.sweep(source, out, force=force)
     return Comparison(played, baseline, measures)
 
 

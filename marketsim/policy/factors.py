@@ -53,7 +53,8 @@ def find_factors(e: Experiment, policies: Sequence[str]) -> list[Factor]:
     for policy in policies:
         for lever, span in e.families.get(policy, {}).items():
             path = f"regulator.{lever}"
-            taken = any(factor.name == path for factor in factors)
+            holders = sum(lever in e.families.get(name, {}) for name in policies)
+            taken = holders > 1 or path in spans
             factors.append(Factor(f"{path} ({policy})" if taken else path, path, span, [policy]))
     if not factors:
         raise InputError(

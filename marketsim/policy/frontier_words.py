@@ -122,6 +122,8 @@ def _warnings(tried: Candidates, workspace: Workspace, winners: pd.DataFrame) ->
             f"{number(workspace.failed)} of {counted(workspace.runs, 'run')} failed. A policy with "
             f"a failed run is kept off the front. {workspace.first_error}"
         )
+    if (table["served"] == 0).all():
+        yield "Nobody is served under any policy that was tried. Loosen the ranges of tau."
     floor = goal.conditions(most_served(table))[0]
     if thin := int((~floor.holds(table["served"].to_numpy()) & (table["failed"] == 0)).sum()):
         yield (

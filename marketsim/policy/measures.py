@@ -136,7 +136,7 @@ class Condition(NamedTuple):
         return f"{self.measure} {self.relation} {bound}"
 
 
-Conditions = str | Iterable[str] | Mapping[str, float | str]
+Conditions = str | Iterable[str] | Mapping[str, float | str] | None
 
 
 def read_conditions(given: Conditions) -> list[Condition]:
@@ -146,7 +146,9 @@ def read_conditions(given: Conditions) -> list[Condition]:
             f"{name} {'<=' if cost_sign(find_measure(name)) > 0 else '>='} {bound}"
             for name, bound in given.items()
         ]
-    return [_read(str(text)) for text in ([given] if isinstance(given, str) else given)]
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [] if given is None else [_read(str(given))]
+    return [_read(str(text)) for text in given]
 
 
 def _read(text: str) -> Condition:

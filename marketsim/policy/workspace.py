@@ -22,6 +22,7 @@ from marketsim.experiments import identity, parts, store
 from marketsim.experiments.experiment import Experiment
 from marketsim.experiments.loading import load_experiment
 from marketsim.experiments.runner import Folder, Progress, Runner
+from marketsim.experiments.stored import SweepResults
 from marketsim.experiments.survey import MOST_RUNS
 from marketsim.experiments.tables import TYPE_NAMES
 from marketsim.policy.answer import Answer, csv_bytes
@@ -29,6 +30,7 @@ from marketsim.policy.outcomes import Outcomes
 from marketsim.results import folder
 from marketsim.results.csv import read_csv
 from marketsim.scenario.loading import Overrides, Source
+from marketsim.scenario.schema import Scenario
 from marketsim.values import Number
 
 RUNS = "runs"
@@ -37,12 +39,18 @@ _TYPE_OF_KIND = {"f": "float", "i": "int", "b": "bool"}
 
 
 def as_experiment(
-    source: Experiment | Source, overrides: Overrides, allow_code: bool
+    source: Experiment | Source, overrides: Overrides, allow_code: bool, design: Any = None
 ) -> Experiment:
+    if isinstance(source, SweepResults):
+        source = source.experiment
+    if isinstance(source, str | os.PathLike | Mapping | Scenario):
+        return load_experiment(source, overrides, design=design, allow_code=allow_code)
     if not isinstance(source, Experiment):
-        return load_experiment(source, overrides, allow_code=allow_code)
-    if overrides:
-        raise InputError("The experiment is loaded. Give the overrides to load_experiment.")
+        raise InputError(
+            f"Expected an experiment, its file or its sweep, not {type(source).__name__}."
+        )
+    if overrides or design is not None:
+        raise InputError("The experiment is loaded. Give overrides or design to load_experiment.")
     return source
 
 

@@ -126,6 +126,13 @@ def test_bad_input_is_refused_and_nothing_is_written(cli, duel, write, options, 
     assert not Path("results").exists()
 
 
+def test_a_sweep_stands_for_its_experiment_and_a_run_does_not(duel):
+    assert ms.sensitivity(ms.sweep(duel(reconsider=(0, 1))), fails=None).policy == "rule"
+    for call in (ms.compare, ms.frontier, ms.sensitivity):
+        with pytest.raises(ms.InputError, match="Expected an experiment"):
+            call(ms.run("entry"))
+
+
 def test_an_experiment_that_varies_nothing():
     with pytest.raises(ms.InputError, match="varies nothing"):
         ms.sensitivity("entry")
