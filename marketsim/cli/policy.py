@@ -1,5 +1,6 @@
 """`marketsim compare`, `frontier`, `sensitivity` and `report`."""
 
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from marketsim.errors import MarketsimError
 from marketsim.words import counted
 
 if TYPE_CHECKING:
-    from marketsim.policy.answer import Answer
+    from marketsim.policy.answer import Answer, Listing
     from marketsim.policy.workspace import StoredAnswer
 
 commands = typer.Typer()
@@ -183,9 +184,24 @@ def _print(answer: "Answer") -> None:
     print(answer.title, end="\n\n")
     for listing in answer.listings():
         print(listing.title)
-        print_table(listing.header, listing.rows)
-        print()
+        for part in _parts_that_fit(listing):
+            header, *rows = ([row[at] for at in part] for row in (listing.header, *listing.rows))
+            print_table(header, rows)
+            print()
     print(*answer.sentences(), answer.method, sep="\n", end="\n\n")
+
+
+def _parts_that_fit(listing: "Listing") -> list[list[int]]:
+    """A table too wide for the terminal is cut in parts, which each repeat its first column."""
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else 160
+    columns = zip(listing.header, *listing.rows, strict=True)
+    widths = [max(map(len, column)) + 3 for column in columns]
+    parts = [[0]]
+    for column in range(1, len(widths)):
+        if len(parts[-1]) > 1 and sum(widths[at] for at in (*parts[-1], column)) > room + 3:
+            parts.append([0])
+        parts[-1].append(column)
+    return parts
 
 
 def _close(answer: "StoredAnswer") -> None:
