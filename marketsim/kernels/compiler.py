@@ -29,13 +29,16 @@ _LINKED: list[Any] = []  # keeps their machine code alive
 
 
 @cache
-def _announce() -> None:
-    print("marketsim: compiling its numerical kernels. Later runs reuse them.", file=sys.stderr)
+def _announce(outlook: str) -> None:
+    print(f"marketsim: compiling its numerical kernels. {outlook}", file=sys.stderr)
 
 
 class _Announcer(event.Listener):
+    def __init__(self, outlook: str) -> None:
+        self.outlook = outlook
+
     def on_start(self, _: event.Event) -> None:
-        _announce()
+        _announce(self.outlook)
 
     def on_end(self, _: event.Event) -> None:
         pass
@@ -64,11 +67,12 @@ def fused(function: Function) -> Function:
 
 def _compile(compiler: Any, signature: Any, function: Function, **options: Any) -> Any:
     function.__qualname__ += f"_{_DIGEST}"
-    with event.install_listener("numba:compile", _Announcer()):
-        try:
+    try:
+        with event.install_listener("numba:compile", _Announcer("Later runs reuse them.")):
             return compiler(signature, cache=True, error_model="numpy", **options)(function)
-        except (RuntimeError, OSError):  # nowhere to write a cache
-            return compiler(signature, error_model="numpy", **options)(function)
+    except (RuntimeError, OSError):
+        _announce("They cannot be kept for later runs: set NUMBA_CACHE_DIR to a writable folder.")
+        return compiler(signature, error_model="numpy", **options)(function)
 
 
 def entry(signature: str, *, reorder_sums: bool = False) -> Callable[[Function], Function]:

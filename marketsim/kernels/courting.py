@@ -16,7 +16,8 @@ from marketsim.kernels.loss import FIT, Fit, FitTuple, plain, store
 from marketsim.kernels.response import respond
 
 EXPLORING, POLISHING = 60, 34  # the most models tried in each stage
-# Rows of the work array, which has a column for each model tried: its `Fit`, then these.
+# Rows of the work array, which has a column for each model tried: its `Fit`, then five more.
+FEASIBLE, ALPHA, VIOLATION, FLOOR = 0, 1, 4, 5
 WEIGHT, USERS, NEXT, PREVIOUS, SEGMENTS = range(10, 15)
 
 Firm = tuple[
@@ -49,9 +50,15 @@ def _link(tried: Array, left: int, new: int) -> None:
 
 
 @inlined
+def _offer(tried: Array, model: int) -> Option:
+    parts = tried[FLOOR:, model]
+    return Option(parts[0], parts[1], parts[2], parts[3], 0.0)
+
+
+@inlined
 def _same_model(tried: Array, a: int, b: int) -> bool:
     """Where tau or alpha_min holds alpha, a range of weights gives one model."""
-    return abs(tried[4, a] - tried[4, b]) <= 1e-14 * tried[4, a]
+    return abs(tried[VIOLATION, a] - tried[VIOLATION, b]) <= 1e-14 * tried[VIOLATION, a]
 
 
 @inner
@@ -60,10 +67,8 @@ def _preferred(tried: Array, a: int, b: int, mean: float, alpha_min: float) -> i
     if abs(tried[USERS, a] - tried[USERS, b]) > 1e-13 * tried[USERS, a]:
         return a if tried[USERS, a] > tried[USERS, b] else b
     if _same_model(tried, a, b):  # keep the weight nearest to where the model starts to change
-        return a if (tried[WEIGHT, a] > tried[WEIGHT, b]) == (tried[1, a] > alpha_min) else b
-    first = Option(tried[5, a], tried[6, a], tried[7, a], tried[8, a], 0.0)
-    second = Option(tried[5, b], tried[6, b], tried[7, b], tried[8, b], 0.0)
-    return b if advantage(second, first, mean, 1.0) > 0.0 else a
+        return a if (tried[WEIGHT, a] > tried[WEIGHT, b]) == (tried[ALPHA, a] > alpha_min) else b
+    return b if advantage(_offer(tried, b), _offer(tried, a), mean, 1.0) > 0.0 else a
 
 
 @inner
@@ -113,7 +118,7 @@ def _next_weight(tried: Array, best: int, mean: float, noisy: bool, sharp: bool)
     else:  # the top of the parabola through the three
         slope_left, slope_right = fall_left / below, fall_right / above
         step = 0.5 * (above * slope_left - below * slope_right) / (slope_left + slope_right)
-        if max(slope_left * above, slope_right * below) < 1e-5 * users:
+        if max(slope_left * above, slope_right * below) < 1e-4 * users:
             step = 0.0  # a concave curve cannot rise by more between them
         elif abs(step) < 0.1 * abs(wider) and abs(wider) > 3.0 * min(below, above):
             step = math.copysign(max(0.1 * abs(wider), min(below, above)), wider)
@@ -124,17 +129,23 @@ def _next_weight(tried: Array, best: int, mean: float, noisy: bool, sharp: bool)
 def _search(
     table: Array, firm: Firm, field: Field, weights: Array, mean: float, tried: Array
 ) -> int:
-    tastes = field[1]
+    tastes, tau, alpha_min = field[1], firm[1], firm[3]
     noisy = sharp = False
     for s in range(tastes.shape[0]):
         noisy, sharp = noisy or tastes[s, NOISE] > 0.0, sharp or tastes[s, NOISE] == 0.0
-    best, count = 0, weights.size
-    for new in range(count):
-        _try(table, firm, field, weights[new], tried, new)
-        if not tried[0, new]:
+    best, count = weights.size - 1, weights.size
+    for new in range(count - 1, -1, -1):
+        if new + 1 < count and tried[VIOLATION, new + 1] == tau:
+            # Tau already holds the model, so less weight on safety changes nothing.
+            for row in range(tried.shape[0]):
+                tried[row, new] = tried[row, new + 1]
+            tried[WEIGHT, new] = weights[new]
+        else:
+            _try(table, firm, field, weights[new], tried, new)
+        if not tried[FEASIBLE, new]:
             return new
         tried[PREVIOUS, new], tried[NEXT, new] = new - 1, new + 1 if new + 1 < count else -1
-        best = _preferred(tried, best, new, mean, firm[3])
+        best = _preferred(tried, best, new, mean, alpha_min)
     for _ in range(EXPLORING):
         # Under noise the bound is loose, and polishing finds the last few percent.
         left = _most_promising(tried, count, tried[USERS, best], 0.0 if sharp else 0.05)
@@ -143,7 +154,7 @@ def _search(
         middle = 0.5 * (tried[WEIGHT, left] + tried[WEIGHT, int(tried[NEXT, left])])
         _try(table, firm, field, middle, tried, count)
         _link(tried, left, count)
-        best, count = _preferred(tried, best, count, mean, firm[3]), count + 1
+        best, count = _preferred(tried, best, count, mean, alpha_min), count + 1
     first = best
     for peak in range(count):
         if peak != first and not (noisy and _is_close_second(tried, peak, first)):
@@ -156,8 +167,8 @@ def _search(
             _link(
                 tried, peak if weight > tried[WEIGHT, peak] else int(tried[PREVIOUS, peak]), count
             )
-            peak, count = _preferred(tried, peak, count, mean, firm[3]), count + 1
-        best = _preferred(tried, best, peak, mean, firm[3])
+            peak, count = _preferred(tried, peak, count, mean, alpha_min), count + 1
+        best = _preferred(tried, best, peak, mean, alpha_min)
     return best
 
 

@@ -1,8 +1,9 @@
 """The regulator: it sets each firm's tau, and orders data to be shared."""
 
 import math
+from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from marketsim.conduct.interface import Trigger
 from marketsim.market.agent import Participant
@@ -15,7 +16,8 @@ if TYPE_CHECKING:
     from marketsim.market.model import Market
 
 
-class Rule(NamedTuple):
+@dataclass(slots=True)
+class Rule:
     decide: Behaviour
     first: int
     last: float
@@ -56,25 +58,25 @@ class Regulator(Participant):
             return
         firm.regulated_in = now
         tau, cost, triggers = math.inf, 0.0, []
-        for decide, first, last, grace, price, name in firm.rules:
-            if not first <= now <= last:
+        for rule in firm.rules:
+            if not rule.first <= now <= rule.last:
                 continue
             try:
-                answer = decide(firm, market)
+                answer = rule.decide(firm, market)
             except (Exception, SystemExit) as error:
-                raise plugin_failed(*self._culprit(name), firm, error) from error
+                raise plugin_failed(*self._culprit(rule.name), firm, error) from error
             if answer is None:
                 continue
             if not (type(answer) is float and answer >= 0.0):
-                answer = self._checked(answer, name, firm)
-            if firm.age < grace:
+                answer = self._checked(answer, rule.name, firm)
+            if firm.age < rule.grace:
                 continue
             if type(answer) is float:
-                cost += price
+                cost += rule.cost
                 if answer < tau:
                     tau = answer
             else:
-                triggers.append((answer[0], answer[1], price))
+                triggers.append((answer[0], answer[1], rule.cost))
         if len(triggers) > 1:
             triggers.sort()
         firm.base_tau, firm.base_cost, firm.triggers = tau, cost, triggers
