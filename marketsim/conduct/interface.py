@@ -43,12 +43,15 @@ class FirmView(Protocol):
     data: float
     users: float
     share: float
-    past_users: list[float]  # before its first round, then after each
     leads: bool  # no firm has a larger share
     reputation: float
     cash: float
     revenue_per_user: float
     triggers: Sequence[tuple[float, float, float]]  # this round's (above, tau, compliance cost)
+
+    @property
+    def past_users(self) -> Sequence[float]:
+        """Its users before its first round, then after each."""
 
     def tau_at(self, data: float) -> float:
         """This round's tau for a model trained on this many points."""

@@ -64,9 +64,10 @@ class UserTrigger:
         self.named: dict[str, tuple[int, int]] = {}  # the rounds it was first and last above
 
     def __call__(self, firm: FirmView, market: MarketView) -> float | None:
-        recent = firm.past_users[-self.window :]
-        # Before its first round a firm is taken to have had the users that it started with.
-        total = sum(recent) + (self.window - len(recent)) * recent[0]
+        past = firm.past_users
+        total = sum(past[-self.window :], 0.0)
+        if len(past) < self.window:  # earlier rounds count with the users that it started with
+            total += (self.window - len(past)) * past[0]
         now, spell = market.round, self.named.get(firm.name)
         if total > self.most:
             spell = self.named[firm.name] = (spell[0] if spell else now), now
@@ -86,7 +87,7 @@ def scrutiny(
     tau_large: Annotated[FiniteTau, Field(description="The tau of a firm with every user.")],
 ) -> float:
     """A tau that is linear in the firm's share last round."""
-    return tau_large if firm.share == 1 else tau_small + (tau_large - tau_small) * firm.share
+    return tau_large if firm.share == 1.0 else tau_small + (tau_large - tau_small) * firm.share
 
 
 def entry_target(

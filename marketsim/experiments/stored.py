@@ -38,8 +38,11 @@ def load_results(
     path: str | os.PathLike[str], *, allow_code: bool = False
 ) -> "SweepResults | StoredRun":
     """Opens the folder of a sweep, or of a single run. Only a replay runs its plug-ins."""
-    if folder.read_manifest(Path(path)).get("kind") == "run":
+    kind = folder.read_manifest(Path(path)).get("kind")
+    if kind == "run":
         return StoredRun(path, allow_code=allow_code)
+    if kind in ("frontier", "sensitivity"):
+        raise InputError(f"{path} holds {kind} results. Open it with load_{kind}.")
     results = SweepResults(path, allow_code=allow_code)
     if results.missing:
         warnings.warn(results.unfinished, UnfinishedSweep, stacklevel=2)

@@ -53,6 +53,6 @@ class Audits:
                 if firm.audit_luck.at(firm.age) < self.chance(firm, firm.share):
                     firm.caught, firm.fine = True, self.fine(firm, firm.users)
                     firm.watched_until = market.round + self.spec.watchlist_rounds
-            if firm.caught or firm.reputation < 1:
+            if firm.caught or firm.reputation < 1.0:
                 firm.reputation = self.next_reputation(firm, firm.caught)
                 market.population.post_reputation(firm)

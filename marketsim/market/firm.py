@@ -26,6 +26,11 @@ _TERMS = attrgetter("fixed_cost", "reinvest", "data_price", "growth", "inflow", 
 class Firm(Maker, Participant):
     """After a step, `offer`, `tau`, `users`, `share` and the money are those of that round."""
 
+    __slots__ = (
+        "_log_variance", "_plugged_in", "_shocks", "_terms", "breach", "caught", "compliance_cost",
+        "data_spend", "fine", "number", "offer", "profit", "revenue", "shared", "strategy", "tau",
+    )  # fmt: skip
+
     def __init__(
         self, market: "Market", name: str, role: str, spec: Business, rules: Sequence["Rule"]
     ) -> None:
@@ -110,7 +115,7 @@ class Firm(Maker, Participant):
             trained_on = model.data if model.feasible else self.data
             self.tau = self.tau_at(trained_on)
             self.compliance_cost = self.compliance_cost_at(trained_on)
-        self.breach = model.violation > self.tau * (1 + 1e-12)
+        self.breach = model.violation > self.tau * (1.0 + 1e-12)
 
     def keep_accounts(self) -> None:
         fixed_cost, reinvest, data_price, growth, inflow, data_per_user = self._terms
@@ -125,7 +130,7 @@ class Firm(Maker, Participant):
             data += spend / data_price + self.shared
             if self._shocks:
                 variance = self._log_variance
-                data *= math.exp(math.sqrt(variance) * self._shocks.at(self.age) - variance / 2)
+                data *= math.exp(math.sqrt(variance) * self._shocks.at(self.age) - 0.5 * variance)
             self.data = data if data < MOST_DATA else MOST_DATA
         self.past_users.append(users)
         self.age += 1

@@ -18,15 +18,15 @@ class Draws:
 
     def __init__(self, seed: int, purpose: str, name: str, draw: Callable[..., np.ndarray]) -> None:
         self._generator = np.random.Generator(np.random.PCG64(_key(seed, purpose, name)))
-        self._draw, self._block, self._values = draw, -1, [0.0]
+        self._draw, self._block, self._values = draw, -1, np.empty(0)
 
     def at(self, age: int) -> float:
         while self._block < age // _BLOCK:
             self._block, self._values = (
                 self._block + 1,
-                self._draw(self._generator, _BLOCK).tolist(),
+                self._draw(self._generator, _BLOCK),
             )
-        return self._values[age % _BLOCK]
+        return self._values.item(age % _BLOCK)
 
 
 class RoundStreams:

@@ -1,6 +1,7 @@
 """What a firm knows and can compute when it picks a model. A would-be entrant can do the same."""
 
 import math
+from array import array
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -32,7 +33,7 @@ class Maker:
         self.slot = -1  # its row on the market's board
         self.age = self.watched_until = self.regulated_in = 0
         self.data = self.users = self.share = self.revenue_per_user = 0.0
-        self.past_users = [0.0]
+        self.past_users = array("d", [0.0])
         self.leads = False
         self.reputation, self.cash = 1.0, math.inf
         # This round's limits: what holds at any size, then the data triggers in rising order.

@@ -28,7 +28,20 @@ class Outlook:
     def expected_users(self, model: Choice, slot: int, reputation: float, rounds: int = 1) -> float:
         if not model.feasible:
             return 0.0
-        return forecast.expected_users(*self._field, slot, *model[5:9], reputation, rounds)
+        board, tastes, held, views = self._field
+        return forecast.expected_users(
+            board,
+            tastes,
+            held,
+            views,
+            slot,
+            model[5],
+            model[6],
+            model[7],
+            model[8],
+            reputation,
+            rounds,
+        )
 
     def most_popular_model(self, firm: Maker) -> Choice:
         market, users = self.market, self.market.population

@@ -1,7 +1,7 @@
 """The regulator: it sets each firm's tau, and orders data to be shared."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ from marketsim.market.agent import Participant
 from marketsim.market.audits import Audits
 from marketsim.market.blame import plugin_failed, plugin_returned
 from marketsim.market.maker import Maker
-from marketsim.scenario.plugins import Behaviour
+from marketsim.scenario.plugins import Behaviour, quickened
 
 if TYPE_CHECKING:
     from marketsim.market.model import Market
@@ -20,10 +20,17 @@ if TYPE_CHECKING:
 class Rule:
     decide: Behaviour
     first: int
-    last: float
+    last: int
     grace: int
     cost: float
     name: str
+    ask: Behaviour = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.ask = quickened(self.decide)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rule, (self.decide, self.first, self.last, self.grace, self.cost, self.name)
 
 
 class Regulator(Participant):
@@ -35,7 +42,7 @@ class Regulator(Participant):
             Rule(
                 market.spec.bind(r),
                 r.from_round,
-                r.until_round,
+                int(min(r.until_round, 1e9)),
                 r.grace_rounds,
                 r.compliance_cost,
                 name,
@@ -57,35 +64,36 @@ class Regulator(Participant):
         if firm.regulated_in == now:
             return
         firm.regulated_in = now
-        tau, cost, triggers = math.inf, 0.0, []
+        tau, cost, age = math.inf, 0.0, firm.age
+        triggers: list[Any] = []
         for rule in firm.rules:
             if not rule.first <= now <= rule.last:
                 continue
             try:
-                answer = rule.decide(firm, market)
+                answer = rule.ask(firm, market)
             except (Exception, SystemExit) as error:
                 raise plugin_failed(*self._culprit(rule.name), firm, error) from error
             if answer is None:
                 continue
-            if not (type(answer) is float and answer >= 0.0):
+            if type(answer) is not float or not answer >= 0.0:
                 answer = self._checked(answer, rule.name, firm)
-            if firm.age < rule.grace:
-                continue
-            if type(answer) is float:
+                if type(answer) is not float:
+                    if age >= rule.grace:
+                        triggers.append((*answer, rule.cost))
+                    continue
+            if age >= rule.grace:
                 cost += rule.cost
                 if answer < tau:
                     tau = answer
-            else:
-                triggers.append((answer[0], answer[1], rule.cost))
         if len(triggers) > 1:
             triggers.sort()
         firm.base_tau, firm.base_cost, firm.triggers = tau, cost, triggers
 
-    def _checked(self, answer: Any, rule: str, firm: Maker) -> float | tuple[float, float]:
+    def _checked(self, answer: Any, rule: str, firm: Maker) -> Any:
         if type(answer) is Trigger:
             above, tau = answer
             if type(above) is type(tau) is float and above >= 0.0 <= tau:
-                return answer
+                return above, tau
             if _is_size(above) and _is_size(tau):
                 return float(above), float(tau)
         if _is_size(answer):

@@ -139,3 +139,18 @@ def bind(
         instance: Any = behaviour(**options)
         return instance.__call__  # a bound method is quicker to call than its instance
     return partial(behaviour, **options) if options else behaviour
+
+
+def quickened(bound: Behaviour) -> Behaviour:
+    """The same call at a third of a partial's cost, with the options as defaults. Not picklable."""
+    if not (isinstance(bound, partial) and inspect.isfunction(bound.func)) or bound.args:
+        return bound
+    function, code = bound.func, bound.func.__code__
+    keyword_only = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+    if not set(bound.keywords) <= set(keyword_only):
+        return bound
+    copy = types.FunctionType(
+        code, function.__globals__, function.__name__, function.__defaults__, function.__closure__
+    )
+    copy.__kwdefaults__ = {**(function.__kwdefaults__ or {}), **bound.keywords}
+    return copy
