@@ -28,7 +28,8 @@ class Firm(Maker, Participant):
 
     __slots__ = (
         "_log_variance", "_plugged_in", "_shocks", "_terms", "breach", "caught", "compliance_cost",
-        "data_spend", "fine", "number", "offer", "profit", "revenue", "shared", "strategy", "tau",
+        "data_spend", "fine", "number", "offer", "plan", "profit", "revenue", "shared", "strategy",
+        "tau",
     )  # fmt: skip
 
     def __init__(
@@ -40,7 +41,7 @@ class Firm(Maker, Participant):
         self._plugged_in = not (isinstance(spec.strategy, str) and spec.strategy in STRATEGIES)
         self.number = market.ledger.register(name, role)
         self.data, self.cash, self.revenue_per_user = spec.data, spec.cash, spec.revenue_per_user
-        self.offer, self.tau = NO_MODEL, math.inf
+        self.plan, self.offer, self.tau = NO_MODEL, NO_MODEL, math.inf
         self.breach = self.caught = False
         self.revenue = self.compliance_cost = self.fine = self.profit = self.data_spend = 0.0
         self.shared = 0.0  # the points that rivals passed on this round
@@ -108,8 +109,11 @@ class Firm(Maker, Participant):
             return claimed if all(map(math.isclose, said, true)) else real
         return self.train(*claimed) if isinstance(claimed, tuple) and len(claimed) == 2 else claimed
 
-    def release(self, model: Choice) -> None:
-        self.offer = model
+    def release(self) -> None:
+        model = self.plan
+        if model is not self.offer:
+            self.offer = model
+            self.market.population.post(self, model)
         self.tau, self.compliance_cost = self.base_tau, self.base_cost
         if self.triggers:
             trained_on = model.data if model.feasible else self.data
@@ -125,6 +129,8 @@ class Firm(Maker, Participant):
         self.data_spend = spend = reinvest * profit if profit > 0.0 else 0.0
         self.cash += profit - spend
         self.market.ledger.record_firm(self)
+        if self.cash < 0.0:
+            self.market.bankrupt.append(self)
         if self.data < math.inf:
             data = (1.0 + growth) * self.data + inflow + data_per_user * users
             data += spend / data_price + self.shared

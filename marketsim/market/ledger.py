@@ -42,7 +42,7 @@ class Ledger:
         )  # fmt: skip
 
     def record_round(self, measures: Measures, leader: int, entered: bool) -> None:
-        self._market_rows += _pack_round(*measures, leader, entered)
+        self._market_rows += _pack_round(*measures, leader, 1.0 if entered else 0.0)
 
     @property
     def firm_rows(self) -> int:

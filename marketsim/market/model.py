@@ -42,6 +42,7 @@ class Market(mesa.Model):
         self.regulator = Regulator(self)
         self.population = Population(self)
         self.firms: list[Firm] = []
+        self.bankrupt: list[Firm] = []  # those that leave at the end of this round
         self._arrivals = Arrivals(self, scenario.entry) if scenario.entry else None
         self._newcomer = Maker(
             self, "(newcomer)", "entrant", self.regulator.rules_for("entrant", ARRIVALS)
@@ -106,17 +107,15 @@ class Market(mesa.Model):
             self.population.seat(sorted(firms, key=_nature))
 
     def _regulation(self) -> None:
-        set_limits = self.regulator.set_limits
-        set_limits(self._newcomer)
-        for firm in self.firms:
-            set_limits(firm)
+        for firm in (self._newcomer, *self.firms):
+            if firm.rules:
+                self.regulator.set_limits(firm)
 
     def _training(self) -> None:
-        post = self.population.post
-        for firm, model in [(firm, firm.decide()) for firm in self.firms]:
-            if model is not firm.offer:
-                post(firm, model)
-            firm.release(model)
+        for firm in self.firms:
+            firm.plan = firm.decide()
+        for firm in self.firms:
+            firm.release()
 
     def _choice(self) -> None:
         users, size = self.population, self.size
@@ -130,7 +129,10 @@ class Market(mesa.Model):
             firm.share = count / size if count < size else 1.0
             firm.leads = count == most > 0.0
         threshold = self._entry_threshold(incumbent)
-        served, with_entrants = min(served / size, 1.0), min(with_entrants / size, 1.0)
+        served, with_entrants = (
+            served / size if served < size else 1.0,
+            with_entrants / size if with_entrants < size else 1.0,
+        )
         self.latest = tuple.__new__(
             Measures,
             (
@@ -163,12 +165,14 @@ class Market(mesa.Model):
             self.regulator.audits.inspect()
 
     def _accounts(self) -> None:
-        self.regulator.share_data()
+        if self.regulator.data_sharing:
+            self.regulator.share_data(self.regulator.data_sharing)
         for firm in self.firms:
             firm.keep_accounts()
 
     def _exit(self) -> None:
-        if bankrupt := [firm for firm in self.firms if firm.cash < 0.0]:
+        if bankrupt := self.bankrupt:
+            self.bankrupt = []
             self.firms = [firm for firm in self.firms if firm.cash >= 0]
             self.population.unseat(bankrupt)
             for firm in bankrupt:

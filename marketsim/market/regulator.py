@@ -11,6 +11,7 @@ from marketsim.market.audits import Audits
 from marketsim.market.blame import plugin_failed, plugin_returned
 from marketsim.market.maker import Maker
 from marketsim.scenario.plugins import Behaviour, quickened
+from marketsim.scenario.sections import DataSharingSpec
 
 if TYPE_CHECKING:
     from marketsim.market.model import Market
@@ -104,10 +105,8 @@ class Regulator(Participant):
     def _culprit(self, rule: str) -> tuple[str, Any]:
         return f"rule '{rule}' of kind", self.model.spec.regulator.rules[rule].kind
 
-    def share_data(self) -> None:
-        order, firms = self.data_sharing, self.model.firms
-        if order is None:
-            return
+    def share_data(self, order: DataSharingSpec) -> None:
+        firms = self.model.firms
         least = order.above * (1 + 1e-12)  # an even split does not exceed 50% by rounding
         given = [f.spec.data_per_user * f.users if f.share > least else 0.0 for f in firms]
         total = math.fsum(given)
