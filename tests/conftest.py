@@ -2,6 +2,7 @@ from typing import NamedTuple
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from marketsim.cli.app import main
 
@@ -13,6 +14,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# Hypothesis also draws numbers that it finds in the modules loaded so far, so examples would
+# depend on the order of the tests. It has no setting for that.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 class Outcome(NamedTuple):

@@ -32,7 +32,7 @@ def pose(
     """The firm's problem. Under the mixture measure it has no solution if low > high."""
     gap = table[0, GAP]
     at_tau = math.sqrt(min(tau / gap, 1.0))
-    if abs(at_tau - alpha_min) <= 4e-16 * alpha_min:  # "9%" admits an alpha_min of 0.3
+    if at_tau < 1.0 and abs(at_tau - alpha_min) <= 4e-16 * alpha_min:  # so "9%" admits 0.3
         at_tau = alpha_min
     anchor = max(min(at_tau, 1.0 / (1.0 + weight)), alpha_min)
     slack = 0.0 if anchor == at_tau and tau <= gap else tau - anchor * anchor * gap

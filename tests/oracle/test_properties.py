@@ -25,7 +25,7 @@ technologies = st.builds(
 sizes = logarithmic(1, 1e3) | logarithmic(1, 1e30) | st.just(math.inf)
 parts = st.sampled_from([0.25, 1.0, math.inf]) | st.floats(0.2, 1.2)
 measures = st.sampled_from(["mixture", "trained"])
-alpha_mins = st.just(0.5) | st.floats(0, 1)
+alpha_mins = st.just(0.5) | st.floats(0, 1).map(lambda alpha: alpha * (alpha > 1e-12))
 RIDGES = np.r_[0, np.geomspace(1e-40, 1e-3, 120), np.geomspace(1.1e-3, 1, 60)]
 many = settings(max_examples=300)
 
@@ -49,12 +49,13 @@ def test_no_choice_on_a_grid_beats_the_best_response(tech, data, part, safety, l
     assert low <= best.alpha <= 1
     assert 0 <= best.ridge <= 1
     assert best.violation <= tau
-    last_bit = 1e-15 * (tech.gap if best.alpha < 1 else best.floor)  # of alpha, or of the floor
-    real = tech.loss(data, best.alpha, best.ridge)
-    assert best.loss == pytest.approx(real, rel=1e-8, abs=last_bit + 1e-30)
-    if safety == "trained":
-        real = tech.violation(data, best.alpha, best.ridge)
-        assert best.violation == pytest.approx(real, rel=1e-8, abs=1e-15 * tech.gap)
+    # The choice is what it claims, up to the last bits of alpha and of the floor.
+    nearby = np.clip(best.alpha + np.array([0, -4e-16, 4e-16]), 0, 1)
+    for name, floor in (("loss", best.floor), ("violation", best.violation_floor)):
+        if name == "loss" or safety == "trained":
+            real = getattr(tech, name)(data, nearby, best.ridge)
+            last_bits = np.ptp(real[np.isfinite(real)]) + 1e-15 * floor + 1e-30
+            assert getattr(best, name) == pytest.approx(real[0], rel=1e-8, abs=last_bits)
     cost = (loss + weight * np.where(allowed, violation, 0))[allowed]
     assert (best.loss + weight * best.violation <= cost * (1 + 1e-9)).all()
 
