@@ -112,7 +112,7 @@ def test_a_results_folder_carries_the_technology(cli, fit, tmp_path):
     assert str(tmp_path.parent) not in Path("first/measured.spectrum.json").read_text()
     for name in ("measured.toml", "measured.spectrum.json", "features.csv"):
         Path(name).unlink()
-    firms = pd.read_csv("first/firms.csv")
+    firms = pd.read_csv("first/firms.csv", float_precision="round_trip")
     chosen = fit.technology.best_response(firms.data, firms.tau)
     assert firms.loss.to_numpy() == pytest.approx(chosen.loss, 1e-12)
     again = ms.run(ms.load_scenario("first/scenario.toml"))
