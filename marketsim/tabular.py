@@ -9,9 +9,10 @@ import glob
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import duckdb
@@ -24,6 +25,7 @@ from marketsim.errors import InputError, suggest
 Cell = int | float | str | None
 MOST_COLUMNS = 5000
 _SAMPLE_ROWS = 200
+_HAND_EDITED_BYTES = 10_000_000
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 _TRUTHS = ("false", "true")
 _SPACES = "\u00a0\u202f"  # French spreadsheets group thousands with these
@@ -166,10 +168,10 @@ class TextTable:
         """Arrow columns of text, without blank rows. No text of the user's enters the SQL."""
         cells = [f"c{i}" for i in range(self._width)]
         try:
-            with duckdb.connect(config=_OFFLINE) as connection:
+            with _tidied(self.path) as path, duckdb.connect(config=_OFFLINE) as connection:
                 connection.execute("set enable_progress_bar = false")
                 rows = connection.read_csv(
-                    glob.escape(str(self.path.resolve())),
+                    glob.escape(str(path.resolve())),
                     auto_detect=False,
                     header=False,
                     skiprows=self._skip,
@@ -186,6 +188,19 @@ class TextTable:
                 yield from (batch.columns for batch in stream(size) if batch.num_rows)
         except (duckdb.Error, OSError) as error:  # Arrow passes DuckDB's errors on as OSError
             raise InputError(f"{self.path}: {_cause(str(error))}") from None
+
+
+@contextmanager
+def _tidied(path: Path) -> Iterator[Path]:
+    """Editing by hand leaves mixed line ends and lines of spaces, which DuckDB refuses."""
+    if path.stat().st_size > _HAND_EDITED_BYTES:
+        yield path
+        return
+    lines = path.read_bytes().splitlines()
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, "table.csv")
+        copy.write_bytes(b"".join((line if line.strip() else b"") + b"\n" for line in lines))
+        yield copy
 
 
 def _cell(text: str | None, value: float | None) -> Cell:

@@ -146,3 +146,9 @@ def test_numbers_come_back_to_the_last_bit(rows, style, title):
     with tempfile.TemporaryDirectory() as folder:
         path = saved(folder, f"{title}a{style[0]}b\n" + "\n".join(lines))
         np.testing.assert_array_equal(numbers(path, "a", "b"), rows)
+
+
+@pytest.mark.parametrize("text", [b"a,b\r\n1,2\n3,4\r", b"a,b\n1,2\n  \n3,4\n \t\n"])
+def test_a_table_edited_by_hand(tmp_path, text):
+    (tmp_path / "t.csv").write_bytes(text)
+    assert read_small_table(tmp_path / "t.csv") == (["a", "b"], [[1, 2], [3, 4]])
