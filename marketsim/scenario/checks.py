@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from marketsim.scenario import plugins
 from marketsim.scenario.paths import KeyPath
 from marketsim.scenario.roster import ARRIVALS
-from marketsim.scenario.sections import MOST_FIRMS, Business, FirmSpec, RuleSpec
+from marketsim.scenario.sections import MOST_FIRMS, Business, RuleSpec, base_table
 from marketsim.scenario.table import KeyProblem
 from marketsim.values import check_percent_was_not_meant
 
@@ -73,8 +73,7 @@ def _contradictions(s: "Scenario") -> Iterator[tuple[KeyPath, str]]:
 
 
 def _check_options(s: "Scenario", path: KeyPath, spec: RuleSpec | Business) -> None:
-    base = next(table for table in (RuleSpec, FirmSpec, Business) if isinstance(spec, table))
-    for option, percent_of in plugins.options_of(type(spec), base).items():
+    for option, percent_of in plugins.options_of(type(spec), base_table(spec)).items():
         value = getattr(spec, option)
         try:
             if percent_of == "gap" and value is not None:

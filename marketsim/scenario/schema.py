@@ -20,12 +20,12 @@ from marketsim.scenario.sections import (
     Business,
     EntrySpec,
     Firm,
-    FirmSpec,
     Name,
     RegulatorSpec,
     RuleSpec,
     TechnologySpec,
     UsersSpec,
+    base_table,
     key,
 )
 from marketsim.scenario.spectrum_file import read_spectrum
@@ -120,9 +120,8 @@ class Scenario(Table):
 
     def bind(self, spec: RuleSpec | Business) -> plugins.Behaviour:
         """A rule or strategy, ready to call as `(firm, market)` for one run."""
-        base = next(table for table in (RuleSpec, FirmSpec, Business) if isinstance(spec, table))
         wholes = {"gap": self.tech.gap, "users": self.users.size}
-        return plugins.bind(self.behaviour(spec), spec, base, wholes)
+        return plugins.bind(self.behaviour(spec), spec, base_table(spec), wholes)
 
     def with_values(self, values: Mapping[str, Any], source: str = "override") -> "Scenario":
         """A copy with these dotted paths set. It reads no files. Errors name `source`."""

@@ -153,6 +153,11 @@ class RuleSpec(Table):
     compliance_cost: Amount = key(0.0, "What a firm pays each round while the rule holds it.")
 
 
+def base_table(spec: RuleSpec | Business) -> type[Table]:
+    """The table that a rule's or strategy's options were added to."""
+    return next(table for table in (RuleSpec, FirmSpec, Business) if isinstance(spec, table))
+
+
 def _with_options(
     base: type[Table], slot: str, built_in: Mapping[str, plugins.Behaviour], default: str | None
 ) -> PlainValidator:
